@@ -1,0 +1,83 @@
+"""Cache-sized blocks of rows, and threads over them."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# About one core's second-level cache.
+BLOCK_BYTES = 2**20
+
+_cores_claimed = threading.Lock()
+
+
+@cache
+def _native_pools() -> ThreadpoolController:
+    # Finding the libraries takes milliseconds. These imports load the ones we call.
+    import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController()
+
+
+def thread_budget() -> int:
+    """Count the threads that this process may use.
+
+    joblib's and Dask's workers, ``OMP_NUM_THREADS`` and ``threadpool_limits`` all
+    say so by limiting BLAS, so following BLAS keeps nested work within the cores.
+    """
+    limits = [pool.num_threads for pool in _native_pools().lib_controllers]
+    return min(limits) if limits else cpu_count()
+
+
+@contextmanager
+def claim_cores() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many threads the caller may start.
+
+    The limit is process-wide, so one caller holds it at a time. Any other, nested
+    or concurrent, is told to use one thread.
+    """
+    if not _cores_claimed.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        n_threads = thread_budget()
+        with _native_pools().limit(limits=1, user_api="blas"):
+            yield n_threads
+    finally:
+        _cores_claimed.release()
+
+
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
+    """Call ``function`` on each item in threads, and return the results in order."""
+    items = list(items)
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with claim_cores() as n_threads:
+        if n_threads == 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(n_threads) as pool:
+            return list(pool.map(function, items))
+
+
+def row_blocks(n_rows: int, row_bytes: float, *, min_rows: int = 1) -> list[slice]:
+    """Cut ``n_rows`` into near-equal blocks that fit the cache.
+
+    The cut ignores the number of threads, so sums over blocks do not depend on it.
+    ``min_rows`` keeps the blocks of a matrix product tall enough to run at full rate.
+    """
+    block_rows = max(min_rows, int(BLOCK_BYTES / max(row_bytes, 1)))
+    n_blocks = -(-n_rows // block_rows)
+    return [
+        slice(n_rows * block // n_blocks, n_rows * (block + 1) // n_blocks)
+        for block in range(n_blocks)
+    ]

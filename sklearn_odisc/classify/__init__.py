@@ -1,0 +1,1 @@
+"""Classifiers for small and unequal classes."""

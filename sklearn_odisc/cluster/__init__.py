@@ -1,0 +1,1 @@
+"""Discovery methods: estimators that group rows without labels."""

@@ -1,0 +1,1 @@
+"""Folder loaders and synthetic data."""

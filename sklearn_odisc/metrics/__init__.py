@@ -1,0 +1,1 @@
+"""Purity, entropy and oracle-mapped scores, as functions and as scorers."""

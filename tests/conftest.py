@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets, which is not part of the repository."""
+    if not os.environ.get("ODISC_DATA"):
+        pytest.skip("set ODISC_DATA to the folder of public data sets")
+    return Path(os.environ["ODISC_DATA"]).resolve()
