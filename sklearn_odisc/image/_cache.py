@@ -1,0 +1,120 @@
+"""Results kept on disk between runs, found again by the content of their file."""
+
+import hashlib
+import os
+import time
+import uuid
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from sklearn_odisc import __version__
+
+DIGEST_BYTES = hashlib.sha256().digest_size
+# Hashing this much takes about as long as looking a digest up.
+HEAD_BYTES = 2**17
+# Longer than the coarsest file clock, FAT's two seconds. A file younger than this
+# could change again and keep its time stamps.
+SETTLED_SECONDS = 3
+
+
+class FeatureCache:
+    """A folder of results that any number of threads and processes may share.
+
+    Each entry is a file of its own, put in place by a rename, that starts with a
+    checksum of its key and value. So there is no index to damage and no lock to be
+    left held, and an entry that is not exactly as written counts as missing.
+
+    Parameters
+    ----------
+    folder : path
+        Created when the first entry is saved.
+    settings : str
+        Everything besides the key that the results depend on.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], settings: str) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self._salt = hashlib.sha256(f"{__version__} {settings}".encode()).digest()
+
+    def load(self, key: bytes) -> bytes | None:
+        """Return what was saved under ``key``, or None."""
+        name, path = self._locate(key)
+        try:
+            entry = path.read_bytes()
+        except OSError:
+            return None
+        checksum, value = entry[:DIGEST_BYTES], entry[DIGEST_BYTES:]
+        return value if checksum == hashlib.sha256(name + value).digest() else None
+
+    def save(self, key: bytes, value: bytes) -> None:
+        """Keep ``value``. Failure only warns, since the caller still has its result."""
+        name, path = self._locate(key)
+        draft = path.with_name(f"{uuid.uuid4().hex}.part")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(hashlib.sha256(name + value).digest() + value)
+            draft.replace(path)
+        except OSError as error:
+            warnings.warn(
+                f"Cannot write to the cache in {self.folder} ({error.strerror}), so "
+                "the next run will repeat this work.",
+                stacklevel=1,
+            )
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    def row(
+        self, source: object, compute: Callable[[], NDArray], dtype: DTypeLike
+    ) -> NDArray:
+        """Return ``compute()`` as a flat array, from the cache if ``source`` is a file
+        whose content has been seen before."""
+        digest = None
+        if isinstance(source, str | os.PathLike):
+            digest = self.file_digest(source)
+        if digest and (stored := self.load(digest)) is not None:
+            return np.frombuffer(stored, dtype)
+        row = np.asarray(compute(), dtype).ravel()
+        # If the file changed meanwhile, the row may be of either content.
+        if digest and digest == self.file_digest(source):  # type: ignore[arg-type]
+            self.save(digest, row.tobytes())
+        return row
+
+    def file_digest(self, path: str | os.PathLike[str]) -> bytes | None:
+        """Return the SHA-256 of a file's content, or None if it cannot be read."""
+        path = Path(path)
+        try:
+            # Opening a pipe would block, and reading it would empty it.
+            return self._read_digest(path) if path.is_file() else None
+        except OSError:
+            return None
+
+    def _read_digest(self, path: Path) -> bytes:
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            head = file.read(HEAD_BYTES)
+            head_digest = hashlib.sha256(head).digest()
+            if len(head) < HEAD_BYTES:
+                return head_digest
+            # Reading every large photo again would take minutes. POSIX moves ctime at
+            # each write and lets no program set it back; Windows has no such clock.
+            age = time.time() - max(status.st_ctime, status.st_mtime)
+            settled = os.name == "posix" and age > SETTLED_SECONDS
+            identity = status.st_dev, status.st_ino, status.st_size
+            stamp = repr((identity, status.st_mtime_ns, status.st_ctime_ns)).encode()
+            if settled and (digest := self.load(head_digest + stamp)):
+                return digest
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").digest()
+        if settled:
+            self.save(head_digest + stamp, digest)
+        return digest
+
+    def _locate(self, key: bytes) -> tuple[bytes, Path]:
+        name = hashlib.sha256(self._salt + key).digest()
+        return name, self.folder.joinpath(name[:1].hex(), name[1:].hex())
