@@ -1,0 +1,145 @@
+"""The MSRC2 scenes, which hold several labelled objects each."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from sklearn_odisc._blocks import map_threads
+from sklearn_odisc.datasets._folder import list_images, row_order
+from sklearn_odisc.image._reading import read_image
+
+# Horse and mountain are too rare to score, so they count as void with all the rest.
+COLOURS = {
+    "building": (128, 0, 0),
+    "grass": (0, 128, 0),
+    "tree": (128, 128, 0),
+    "cow": (0, 0, 128),
+    "sheep": (0, 128, 128),
+    "sky": (128, 128, 128),
+    "aeroplane": (192, 0, 0),
+    "water": (64, 128, 0),
+    "face": (192, 128, 0),
+    "car": (64, 0, 128),
+    "bicycle": (192, 0, 128),
+    "flower": (64, 128, 128),
+    "sign": (192, 128, 128),
+    "bird": (0, 64, 0),
+    "book": (128, 64, 0),
+    "chair": (0, 192, 0),
+    "road": (128, 64, 128),
+    "cat": (0, 192, 128),
+    "dog": (128, 192, 128),
+    "body": (64, 64, 0),
+    "boat": (192, 64, 0),
+}
+
+
+def load_msrc2(
+    path: str | os.PathLike[str], *, shuffle: bool = True, random_state: Any = 0
+) -> Bunch:
+    """Load a copy of the MSRC2 scenes, with the classes that each one shows.
+
+    The set is the work of Microsoft Research Cambridge, who allow non-commercial
+    use only. Nothing is downloaded.
+
+    Parameters
+    ----------
+    path : path
+        The folder that holds ``Images`` and ``GroundTruth``. The labels of
+        ``Images/NAME.bmp`` are ``GroundTruth/NAME_GT.bmp``; other image formats work
+        too, if the labels' format is lossless.
+    shuffle : bool, default=True
+        Whether to shuffle the scenes. Otherwise they are sorted by name.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the shuffle.
+
+    Returns
+    -------
+    :class:`~sklearn.utils.Bunch`
+        ``paths`` and ``mask_paths`` name each scene and its labels. ``target``, of
+        shape (n_images, 21), is 1 where a scene has any pixel of a class in
+        ``target_names``. Horse and mountain count as void.
+
+    See Also
+    --------
+    read_msrc2_mask : The class of each pixel.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from PIL import Image
+    >>> from sklearn_odisc.datasets import load_msrc2
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ["Images/1_1_s.bmp", "GroundTruth/1_1_s_GT.bmp"]:
+    ...         file = pathlib.Path(folder, name)
+    ...         file.parent.mkdir()
+    ...         Image.new("RGB", (8, 8), (0, 128, 0)).save(file)
+    ...     data = load_msrc2(folder)
+    >>> data.target.shape, data.target_names[data.target[0].argmax()]
+    ((1, 21), 'grass')
+    """
+    folder = Path(path).expanduser()
+    scenes, masks = (
+        [folder.joinpath(name, *parts) for parts in list_images(folder / name)]
+        for name in ("Images", "GroundTruth")
+    )
+    mask_of = {mask.stem.removesuffix("_GT"): mask for mask in masks}
+    for scene in scenes:
+        if scene.stem not in mask_of:
+            raise FileNotFoundError(
+                f"{scene} has no labels: expected {scene.stem}_GT.bmp or .png in "
+                f"{folder / 'GroundTruth'}."
+            )
+    scenes = [scenes[index] for index in row_order(len(scenes), shuffle, random_state)]
+    mask_paths = np.array([str(mask_of[scene.stem]) for scene in scenes], dtype=object)
+    return Bunch(
+        paths=np.array([str(scene) for scene in scenes], dtype=object),
+        mask_paths=mask_paths,
+        target=np.array(map_threads(_classes_present, mask_paths), dtype=int),
+        target_names=list(COLOURS),
+    )
+
+
+def read_msrc2_mask(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read the class of each pixel from an MSRC2 label image.
+
+    Parameters
+    ----------
+    path : path
+        One of the ``mask_paths`` of :func:`load_msrc2`.
+
+    Returns
+    -------
+    ndarray of shape (height, width)
+        Indices into ``target_names``, with -1 for void.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from PIL import Image
+    >>> from sklearn_odisc.datasets import read_msrc2_mask
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Image.new("RGB", (2, 1), (0, 128, 0)).save(f"{folder}/grass.bmp")
+    ...     read_msrc2_mask(f"{folder}/grass.bmp").tolist()
+    [[1, 1]]
+    """
+    codes = _colour_codes(read_image(path))
+    classes = np.full(codes.shape, -1, dtype=np.int8)
+    for index, code in enumerate(_colour_codes(np.array(list(COLOURS.values())))):
+        classes[codes == code] = index
+    return classes
+
+
+def _colour_codes(rgb: np.ndarray) -> np.ndarray:
+    red, green, blue = (rgb[..., channel].astype(np.int32) for channel in range(3))
+    return red << 16 | green << 8 | blue
+
+
+def _classes_present(mask_path: str) -> np.ndarray:
+    areas = np.bincount(
+        read_msrc2_mask(mask_path).ravel() + 1, minlength=len(COLOURS) + 1
+    )
+    return areas[1:] > 0
