@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -81,3 +82,12 @@ def row_blocks(n_rows: int, row_bytes: float, *, min_rows: int = 1) -> list[slic
         slice(n_rows * block // n_blocks, n_rows * (block + 1) // n_blocks)
         for block in range(n_blocks)
     ]
+
+
+def map_rows(
+    function: Callable[[Any], np.ndarray], X: Any, blocks: list[slice]
+) -> np.ndarray:
+    """Apply ``function`` to each block of ``X``'s rows, and stack the results."""
+    if len(blocks) == 1:
+        return function(X)
+    return np.concatenate(map_threads(lambda rows: function(X[rows]), blocks))

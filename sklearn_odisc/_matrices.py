@@ -1,0 +1,58 @@
+"""Operations that are spelled differently for dense and for sparse rows."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+# A NumPy array, or a SciPy sparse matrix or array. They share no base class.
+Rows: TypeAlias = Any
+
+
+def to_dense(X: Rows) -> np.ndarray:
+    """Return ``X`` as a NumPy array."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def stored_values(X: Rows) -> np.ndarray:
+    """Return every entry of a dense matrix, or the stored ones of a sparse one."""
+    return X.data if sparse.issparse(X) else X
+
+
+def with_values(X: Rows, values: np.ndarray) -> Rows:
+    """Return a matrix like ``X`` with ``values`` in place of its stored ones."""
+    if sparse.issparse(X):
+        return type(X)((values, X.indices, X.indptr), shape=X.shape)
+    return values
+
+
+def without_duplicates(X: Rows) -> Rows:
+    """Sum a sparse matrix's repeated entries, in a copy, so that each stands once."""
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def row_sums(X: Rows) -> np.ndarray:
+    """Sum each row."""
+    return X @ np.ones(X.shape[1], dtype=X.dtype)
+
+
+def squared_norms(X: Rows) -> np.ndarray:
+    """Sum the squares of each row."""
+    if sparse.issparse(X):
+        return row_sums(with_values(X, X.data**2))
+    return np.einsum("ij,ij->i", X, X)
+
+
+def scale_rows(X: Rows, factors: np.ndarray) -> Rows:
+    """Multiply each dense or CSR row by its factor."""
+    if sparse.issparse(X):
+        return with_values(X, X.data * np.repeat(factors, np.diff(X.indptr)))
+    return X * factors[:, np.newaxis]
+
+
+def stored_per_row(X: Rows) -> float:
+    """Count the entries that a row stores, on average."""
+    return stored_values(X).size / X.shape[0]

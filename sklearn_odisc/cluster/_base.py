@@ -1,0 +1,68 @@
+"""What every discovery method shares: checking its input, and counting its rows."""
+
+import warnings
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sklearn_odisc._matrices import Rows, without_duplicates
+from sklearn_odisc.cluster._hashing import row_hashes
+
+
+class RowEstimator(BaseEstimator):
+    """An estimator of dense or CSR rows."""
+
+    def _validate_rows(self, X: ArrayLike, *, reset: bool) -> Rows:
+        """Check ``X`` and keep its type, so that a memory map is not copied."""
+        if not reset:
+            check_is_fitted(self, "labels_")
+        return without_duplicates(
+            validate_data(self, X, reset=reset, accept_sparse="csr", dtype="numeric")
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class BaseDiscovery(ClusterMixin, RowEstimator):
+    """A clusterer of dense or CSR rows."""
+
+
+def check_n_clusters(n_clusters: int, n_rows: int) -> None:
+    """Refuse a number of clusters that ``n_rows`` cannot fill."""
+    check_scalar(n_clusters, "n_clusters", Integral, min_val=1)
+    if n_rows < n_clusters:
+        raise ValueError(
+            f"There are fewer rows than clusters: n_samples={n_rows} and "
+            f"n_clusters={n_clusters}."
+        )
+
+
+def possible_clusters(X: Rows, n_clusters: int) -> int:
+    """Lower ``n_clusters`` to the number of distinct rows, with a warning."""
+    # The first few rows nearly always settle it.
+    for n_rows in (2 * n_clusters, X.shape[0]):
+        n_distinct = len(np.unique(row_hashes(X[:n_rows])))
+        if n_distinct >= n_clusters:
+            return n_clusters
+    warnings.warn(
+        f"There are only {n_distinct} distinct rows, so only {n_distinct} of the "
+        f"{n_clusters} clusters asked for can be found.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+    return n_distinct
+
+
+def sample_indices(n_rows: int, n_wanted: int, rng: np.random.RandomState) -> Rows:
+    """Index all rows, or a uniform sample of them in their order if there are more."""
+    if n_rows <= n_wanted:
+        return slice(None)
+    return np.sort(rng.choice(n_rows, n_wanted, replace=False))
