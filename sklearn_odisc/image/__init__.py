@@ -1,6 +1,7 @@
 """Reading images and turning them into rows."""
 
 from sklearn_odisc.image._decoding import UnreadableImageError
+from sklearn_odisc.image._dino import DinoFeatures
 from sklearn_odisc.image._reading import find_unreadable, read_image
 
-__all__ = ["UnreadableImageError", "find_unreadable", "read_image"]
+__all__ = ["DinoFeatures", "UnreadableImageError", "find_unreadable", "read_image"]
