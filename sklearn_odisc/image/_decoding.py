@@ -22,10 +22,12 @@ MAX_PIXELS = 500_000_000
 
 # Pillow reads more, but some of those formats run other programs (EPS).
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
-SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .apng .bmp .gif .pbm .pgm .ppm .pnm .tif .tiff "
-    ".webp .avif .jp2 .j2k .heic .heif .hif".split()
-)
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".j2k"),
+    *(".png", ".apng", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".pbm", ".pgm", ".ppm", ".pnm"),
+    *(".webp", ".avif", ".heic", ".heif", ".hif"),
+}
 
 # Decoding at twice the wanted size leaves the last step to a proper filter.
 REDUCING_GAP = 2
