@@ -3,5 +3,12 @@
 from sklearn_odisc.image._decoding import UnreadableImageError
 from sklearn_odisc.image._dino import DinoFeatures
 from sklearn_odisc.image._reading import find_unreadable, read_image
+from sklearn_odisc.image._words import BagOfVisualWords
 
-__all__ = ["DinoFeatures", "UnreadableImageError", "find_unreadable", "read_image"]
+__all__ = [
+    "BagOfVisualWords",
+    "DinoFeatures",
+    "UnreadableImageError",
+    "find_unreadable",
+    "read_image",
+]
