@@ -1,0 +1,167 @@
+"""The scores as scorers, for ``cross_validate``, ``GridSearchCV`` and the like."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn import config_context
+from sklearn.metrics import make_scorer
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from sklearn_odisc._validation import check_option
+from sklearn_odisc.metrics._labels import encode_strata
+from sklearn_odisc.metrics._oracle_scores import (
+    oracle_conditional_entropy,
+    oracle_entropy_gain,
+    oracle_f1,
+    oracle_hamming_accuracy,
+    oracle_purity,
+)
+from sklearn_odisc.metrics._plain import (
+    clustering_accuracy,
+    conditional_entropy,
+    entropy_gain,
+    purity_score,
+)
+from sklearn_odisc.metrics._responses import RESPONSE_METHODS, get_response
+from sklearn_odisc.metrics._splits import MIN_ROWS_TO_HALVE, check_enough_rows
+
+SET_SCORES: dict[str, Callable[..., float]] = {
+    "oracle_f1": oracle_f1,
+    "oracle_hamming_accuracy": oracle_hamming_accuracy,
+}
+SCORES: dict[str, Callable[..., float]] = {
+    "purity": purity_score,
+    "neg_conditional_entropy": conditional_entropy,
+    "entropy_gain": entropy_gain,
+    "clustering_accuracy": clustering_accuracy,
+    "oracle_purity": oracle_purity,
+    "neg_oracle_conditional_entropy": oracle_conditional_entropy,
+    "oracle_entropy_gain": oracle_entropy_gain,
+    **SET_SCORES,
+}
+
+
+def get_scorer_names() -> list[str]:
+    """List the names that :func:`get_scorer` takes.
+
+    Returns
+    -------
+    list of str
+        The names, in sorted order.
+
+    Examples
+    --------
+    >>> from sklearn_odisc.metrics import get_scorer_names
+    >>> get_scorer_names()[:3]
+    ['clustering_accuracy', 'entropy_gain', 'neg_conditional_entropy']
+    """
+    return sorted(SCORES)
+
+
+def get_scorer(name: str, **options: Any) -> Callable[..., float]:
+    """Make a scorer for any clusterer or pipeline that has ``predict``.
+
+    Higher is always better, so the entropies are negated. An oracle scorer splits the
+    test fold that it is given into tuning and test parts. It asks for ``groups``,
+    and gets them when scikit-learn's metadata routing is enabled. Every scorer
+    refuses a fold that holds a single class.
+
+    Parameters
+    ----------
+    name : str
+        One of :func:`get_scorer_names`.
+    **options : dict
+        Keyword arguments of the score, such as ``cv``, ``adjusted`` or ``threshold``.
+        The F1 and Hamming scorers also take ``response_method``: ``"predict"``,
+        ``"predict_proba"``, ``"transform"`` or the default, ``"auto"``. That uses
+        ``transform`` if the last step has ``transform_returns_shares = True``, else
+        ``predict_proba`` if there is one, else ``predict``.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y)``, for scikit-learn's ``scoring`` parameters.
+
+    Examples
+    --------
+    >>> from sklearn.cluster import KMeans
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from sklearn_odisc.metrics import get_scorer
+    >>> X, y = make_blobs(120, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
+    >>> scorer = get_scorer("oracle_purity")
+    >>> cross_val_score(KMeans(3, random_state=0), X, y, scoring=scorer, cv=3)
+    array([1., 1., 1.])
+    """
+    check_option(name, "name", get_scorer_names())
+    parameters = list(signature(SCORES[name]).parameters)[2:]
+    allowed = parameters + ["response_method"] * (name in SET_SCORES)
+    if unknown := sorted(set(options) - set(allowed)):
+        raise TypeError(f"The scorer {name!r} takes {allowed}; got {unknown}.")
+    if name in SET_SCORES:
+        return _SetScorer(name, **options)
+    # scikit-learn's own scorers share one call of predict within a scoring dict.
+    scorer = make_scorer(_score_fold, score=name, **options)
+    if "groups" in options:
+        return scorer
+    with config_context(enable_metadata_routing=True):
+        return scorer.set_score_request(groups="groups" in parameters)
+
+
+def _score_fold(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    score: str,
+    groups: ArrayLike | None = None,
+    **options: Any,
+) -> float:
+    strata = encode_strata(y_true)
+    has_oracle = "oracle" in score
+    halves = has_oracle and options.get("cv") is None
+    check_enough_rows(len(strata), MIN_ROWS_TO_HALVE if halves else 2)
+    if strata.max() == 0:
+        raise ValueError(
+            "This fold holds only one class, so any clustering would look perfect. An "
+            "integer cv neither shuffles nor stratifies for a clusterer: pass "
+            "cv=StratifiedKFold(shuffle=True), or KFold(shuffle=True) for an indicator "
+            "matrix. For very small folds, use OracleClassifier."
+        )
+    if has_oracle:
+        options["groups"] = groups
+    value = SCORES[score](y_true, y_pred, **options)
+    return -value if score.startswith("neg_") else value
+
+
+class _SetScorer:
+    """A scorer that can read shares, which those of ``make_scorer`` cannot."""
+
+    def __init__(self, name: str, response_method: str = "auto", **options: Any):
+        check_option(response_method, "response_method", RESPONSE_METHODS)
+        self.name = name
+        self.response_method = response_method
+        self.options = options
+        self.requests: dict[str, bool | str | None] = {"groups": True}
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, **metadata: Any) -> float:
+        response = get_response(estimator, X, self.response_method)
+        return _score_fold(y_true, response, score=self.name, **self.options | metadata)
+
+    def __repr__(self) -> str:
+        options = {"response_method": self.response_method, **self.options}
+        listed = ", ".join(f"{key}={value!r}" for key, value in options.items())
+        return f"get_scorer({self.name!r}, {listed})"
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata to ask for, as with scikit-learn's scorers."""
+        self.requests = requests
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Tell scikit-learn which metadata to pass."""
+        routing = MetadataRequest(owner=repr(self))
+        for parameter, alias in self.requests.items():
+            routing.score.add_request(param=parameter, alias=alias)
+        return routing
