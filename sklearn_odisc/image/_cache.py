@@ -107,12 +107,14 @@ class FeatureCache:
             settled = os.name == "posix" and age > SETTLED_SECONDS
             identity = status.st_dev, status.st_ino, status.st_size
             stamp = repr((identity, status.st_mtime_ns, status.st_ctime_ns)).encode()
-            if settled and (digest := self.load(head_digest + stamp)):
+            # Every user of the folder shares these, whatever its settings.
+            digests = FeatureCache(self.folder, "digests")
+            if settled and (digest := digests.load(head_digest + stamp)):
                 return digest
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").digest()
         if settled:
-            self.save(head_digest + stamp, digest)
+            digests.save(head_digest + stamp, digest)
         return digest
 
     def _locate(self, key: bytes) -> tuple[bytes, Path]:
