@@ -3,11 +3,13 @@
 from sklearn_odisc.image._decoding import UnreadableImageError
 from sklearn_odisc.image._dino import DinoFeatures
 from sklearn_odisc.image._reading import find_unreadable, read_image
+from sklearn_odisc.image._regions import RegionDiscovery
 from sklearn_odisc.image._words import BagOfVisualWords
 
 __all__ = [
     "BagOfVisualWords",
     "DinoFeatures",
+    "RegionDiscovery",
     "UnreadableImageError",
     "find_unreadable",
     "read_image",
