@@ -15,8 +15,13 @@ def as_array(values: Any) -> Any:
     """Make an array of anything but a sparse matrix; a lone column is a vector."""
     if sparse.issparse(values):
         return values
-    values = np.asarray(values)
-    return values[:, 0] if values.shape[1:] == (1,) else values
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        # NumPy would hide a NaN or a number among strings by making it a string.
+        items = np.array(values, dtype=object)
+        if not all(issubclass(kind, str) for kind in set(map(type, items.flat))):
+            array = items
+    return array[:, 0] if array.shape[1:] == (1,) else array
 
 
 def encode_labels(labels: ArrayLike, name: str) -> tuple[NDArray, NDArray]:

@@ -138,7 +138,9 @@ def _score_fold(
 class _SetScorer:
     """A scorer that can read shares, which those of ``make_scorer`` cannot."""
 
-    def __init__(self, name: str, response_method: str = "auto", **options: Any):
+    def __init__(
+        self, name: str, response_method: str = "auto", **options: Any
+    ) -> None:
         check_option(response_method, "response_method", RESPONSE_METHODS)
         self.name = name
         self.response_method = response_method
