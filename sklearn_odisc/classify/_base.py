@@ -1,0 +1,97 @@
+"""What the classifiers share: checking input, and scoring rows in blocks."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sklearn_odisc._blocks import map_rows, row_blocks
+from sklearn_odisc._matrices import Rows
+from sklearn_odisc.classify._frame import Frame, Points, check_size
+
+# Tall enough for the matrix products to run at full rate.
+_MIN_BLOCK_ROWS = 128
+
+
+class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Base of the classifiers whose score follows from a quadratic form per class."""
+
+    n_components: int | None
+    _frame: Frame
+
+    @abstractmethod
+    def _class_scores(self, points: Points) -> np.ndarray:
+        """Compute the (n_rows, n_classes) scores, of which the highest wins."""
+
+    def _check_training_data(self, X: Any, y: Any) -> tuple[Rows, np.ndarray]:
+        """Set ``classes_``, and return the rows and each one's index into it."""
+        X, y = validate_data(self, X, y, accept_sparse="csr")
+        with warnings.catch_warnings():
+            # Many classes of one or two rows are no sign of a mistake here.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            check_classification_targets(y)
+        check_size(*X.shape)
+        if self.n_components is not None:
+            check_scalar(
+                self.n_components,
+                "n_components",
+                Integral,
+                min_val=1,
+                max_val=X.shape[1],
+            )
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        return X, labels
+
+    def _map_points(self, function: Callable[[Points], np.ndarray], X: Any) -> Any:
+        check_is_fitted(self, "_frame")
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        blocks = row_blocks(
+            X.shape[0], 8 * (X.shape[1] + len(self.classes_)), min_rows=_MIN_BLOCK_ROWS
+        )
+        return map_rows(lambda rows: function(self._frame.locate(rows)), X, blocks)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Score each row for each class; the highest score wins.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            With two classes, the second one's score less the first one's.
+        """
+        scores = self._map_points(self._class_scores, X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Give each row its best class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of ``classes_`` for each row.
+        """
+        best = self._map_points(
+            lambda points: self._class_scores(points).argmax(axis=1), X
+        )
+        return self.classes_[best]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

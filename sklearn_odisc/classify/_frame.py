@@ -1,0 +1,232 @@
+"""The coordinates that the classifiers work in, and each class's scatter in them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from scipy import linalg
+
+from sklearn_odisc._blocks import map_threads, row_blocks
+from sklearn_odisc._matrices import Rows, squared_norms, stored_values, to_dense
+
+Result = TypeVar("Result")
+
+# The fit decomposes square matrices with the smaller of (rows, features) as their
+# side. At this size each takes 800 MB and minutes.
+MAX_RANK = 10_000
+# Wide data is made dense once, as float64: 4 GB at this size.
+MAX_WIDE_ENTRIES = 500_000_000
+
+# Beyond this a row is just "very far", and its squares still fit in a float.
+_FARTHEST = 1e100
+_MIN_BLOCK_ROWS = 512
+# With fewer values than this in a class, threads only queue for the interpreter.
+_MIN_THREADED_ENTRIES = 10_000
+
+
+class Points(NamedTuple):
+    """Rows in a frame."""
+
+    coordinates: np.ndarray  # (n_rows, rank)
+    outside: np.ndarray  # (n_rows,) squared length of what the frame's axes miss
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The map x -> ((x - centre) / unit) @ axes * stretch."""
+
+    centre: np.ndarray  # (n_features,)
+    unit: np.ndarray | float
+    axes: np.ndarray | None = None  # (n_features, rank), orthonormal; None is identity
+    stretch: np.ndarray | float = 1.0
+    outside_stretch: float = 1.0
+
+    def standardize(self, X: Rows) -> np.ndarray:
+        """Centre and scale rows, as a new dense float64 array."""
+        rows = np.subtract(to_dense(X), self.centre, dtype=np.float64)
+        with np.errstate(over="ignore"):
+            rows /= self.unit
+        return np.clip(rows, -_FARTHEST, _FARTHEST, out=rows)
+
+    def locate(self, X: Rows) -> Points:
+        """Express rows in this frame."""
+        rows = self.standardize(X)
+        coordinates = rows if self.axes is None else rows @ self.axes
+        outside = np.zeros(len(rows))
+        if coordinates.shape[1] < rows.shape[1]:
+            outside = np.maximum(squared_norms(rows) - squared_norms(coordinates), 0)
+        coordinates *= self.stretch
+        return Points(coordinates, outside * self.outside_stretch**2)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """All that the fit needs to know about the training rows, in one frame."""
+
+    frame: Frame
+    sizes: np.ndarray  # (n_classes,)
+    means: np.ndarray  # (n_classes, rank)
+    # For each class, at most ``rank`` rows R whose R.T @ R is its scatter matrix.
+    roots: list[np.ndarray]
+    # For each class, some of its rows less its mean, from nearest to farthest.
+    samples: list[np.ndarray]
+
+    @property
+    def n_features(self) -> int:
+        return len(self.frame.centre)
+
+    def scatter_traces(self) -> np.ndarray:
+        """Sum each class's squared deviations from its mean."""
+        return np.array([np.vdot(root, root) for root in self.roots])
+
+    def usable_variance(self, variance: float) -> float:
+        """Replace a variance of zero, as when every class is one repeated row."""
+        between = float(self.means.var(axis=0).sum()) / self.n_features
+        # Deviations this small are the rounding error of the means.
+        if variance > 1e-26 * between:
+            return variance
+        return between or 1.0
+
+    def rotated(self, rotation: np.ndarray) -> Self:
+        """Turn the frame's axes by an orthogonal matrix, before any stretching."""
+        axes = self.frame.axes
+        return replace(
+            self,
+            frame=replace(
+                self.frame, axes=rotation if axes is None else axes @ rotation
+            ),
+            means=self.means @ rotation,
+            roots=_multiply_all(self.roots, rotation),
+            samples=_multiply_all(self.samples, rotation),
+        )
+
+    def stretched(self, stretch: np.ndarray | float, outside_stretch: float) -> Self:
+        """Stretch each axis of the frame, and everything outside them."""
+        return replace(
+            self,
+            frame=replace(self.frame, stretch=stretch, outside_stretch=outside_stretch),
+            means=self.means * stretch,
+            roots=[root * stretch for root in self.roots],
+            samples=[sample * stretch for sample in self.samples],
+        )
+
+    def select(self, chosen: np.ndarray, max_samples: int) -> Self:
+        """Keep the chosen classes, and at most ``max_samples`` samples of each."""
+        samples = [self.samples[index] for index in chosen]
+        return replace(
+            self,
+            sizes=self.sizes[chosen],
+            means=self.means[chosen],
+            roots=[self.roots[index] for index in chosen],
+            samples=[rows[evenly_spaced(len(rows), max_samples)] for rows in samples],
+        )
+
+
+def _multiply_all(matrices: list[np.ndarray], right: np.ndarray) -> list[np.ndarray]:
+    # One tall product is much quicker than a thousand thin ones.
+    ends = np.cumsum([len(matrix) for matrix in matrices])
+    return np.split(np.concatenate(matrices) @ right, ends[:-1])
+
+
+def evenly_spaced(n_items: int, at_most: int) -> np.ndarray:
+    """Pick the middle index of each of ``at_most`` equal runs, or every index."""
+    n_picked = min(n_items, at_most)
+    return (2 * np.arange(n_picked) + 1) * n_items // (2 * max(n_picked, 1))
+
+
+def map_classes(
+    function: Callable[[int], Result], n_classes: int, n_entries: int
+) -> list[Result]:
+    """Call ``function`` on each class, in threads if each has enough to do."""
+    if n_entries < _MIN_THREADED_ENTRIES * n_classes:
+        return [function(index) for index in range(n_classes)]
+    return map_threads(function, range(n_classes))
+
+
+def check_size(n_rows: int, n_features: int) -> None:
+    """Refuse data whose decomposition would not fit in an ordinary machine."""
+    too_wide = n_rows < n_features and n_rows * n_features > MAX_WIDE_ENTRIES
+    if min(n_rows, n_features) > MAX_RANK or too_wide:
+        raise ValueError(
+            f"X has {n_rows:,} rows and {n_features:,} features. One of the two must "
+            f"be at most {MAX_RANK:,}, and with fewer rows than features their product "
+            f"at most {MAX_WIDE_ENTRIES:,}. Reduce the features first, for example "
+            "with TruncatedSVD."
+        )
+
+
+def _blocks(n_rows: int, n_features: int) -> list[slice]:
+    return row_blocks(n_rows, 8 * n_features, min_rows=_MIN_BLOCK_ROWS)
+
+
+def centred_frame(X: Rows) -> tuple[Frame, np.ndarray]:
+    """Find a frame that makes ``X`` centred and of order 1, and the columns' spreads.
+
+    The spreads are standard deviations in that frame, exactly 0 for a constant column.
+    """
+    n_rows, n_features = X.shape
+    first = to_dense(X[:1])[0].astype(np.float64)
+    extent = stored_values(X)
+    unit = max(float(extent.max(initial=0)), -float(extent.min(initial=0))) or 1.0
+    # Measured from a real row, a constant column is exactly zero.
+    frame = Frame(first, unit)
+
+    def moments(block: slice) -> np.ndarray:
+        rows = frame.standardize(X[block])
+        return np.array([rows.sum(axis=0), np.einsum("ij,ij->j", rows, rows)])
+
+    mean, square = sum(map_threads(moments, _blocks(n_rows, n_features))) / n_rows
+    return Frame(first + mean * unit, unit), np.sqrt(np.maximum(square - mean**2, 0))
+
+
+def _summarize_class(
+    X: Rows, members: np.ndarray, frame: Frame, max_samples: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    size, rank = len(members), X.shape[1]
+    if size <= rank:
+        root = frame.standardize(X[members])
+        mean = root.mean(axis=0)
+        root -= mean
+        lengths = squared_norms(root)
+    else:
+        blocks = [members[block] for block in _blocks(size, rank)]
+        mean = sum(frame.standardize(X[block]).sum(axis=0) for block in blocks) / size
+        scatter, parts = np.zeros((rank, rank)), []
+        for block in blocks:
+            deviations = frame.standardize(X[block])
+            deviations -= mean
+            scatter += deviations.T @ deviations
+            parts.append(squared_norms(deviations))
+        values, vectors = np.linalg.eigh(scatter)
+        root = (vectors * np.sqrt(np.maximum(values, 0))).T
+        lengths = np.concatenate(parts)
+    # Picking by distance is a stratified sample, and ignores the order of the rows.
+    picked = np.argsort(lengths)[evenly_spaced(size, max_samples if size > 1 else 0)]
+    return mean, root, frame.standardize(X[members[picked]]) - mean
+
+
+def summarize(X: Rows, labels: np.ndarray, frame: Frame, max_samples: int) -> Classes:
+    """Reduce rows to their classes' means and scatter, a block at a time.
+
+    With fewer rows than features, the frame is cut down to the rows' span.
+    """
+    inner_frame = frame
+    if X.shape[0] < X.shape[1]:
+        axes, triangle = linalg.qr(
+            frame.standardize(X).T,
+            mode="economic",
+            overwrite_a=True,
+            check_finite=False,
+        )
+        X, frame = triangle.T, replace(frame, axes=axes)
+        inner_frame = Frame(np.zeros(len(X)), 1.0)
+    sizes = np.bincount(labels)
+    groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+    summaries = map_classes(
+        lambda index: _summarize_class(X, groups[index], inner_frame, max_samples),
+        len(sizes),
+        X.shape[0] * X.shape[1],
+    )
+    means, roots, samples = zip(*summaries, strict=True)
+    return Classes(frame, sizes, np.array(means), list(roots), list(samples))

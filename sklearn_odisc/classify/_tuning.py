@@ -1,0 +1,289 @@
+"""The self-tuning form: a pooled prior whose settings are chosen on held-out rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sklearn_odisc._matrices import Rows, squared_norms
+from sklearn_odisc.classify._calibration import Calibration, calibrate
+from sklearn_odisc.classify._frame import (
+    Classes,
+    centred_frame,
+    evenly_spaced,
+    summarize,
+)
+from sklearn_odisc.classify._held_out import HeldOutRows, flatten_tail
+from sklearn_odisc.classify._quadratic import QuadraticForms, Spectrum, class_spectra
+from sklearn_odisc.classify._student import StudentModel, invert_scatter, t_log_density
+
+# The first of each is the usual winner on digits and embeddings, and is kept unless
+# the held-out rows speak against it.
+_SHRINKAGES = (0.8, 0.5, 0.2, 0.03, 1e-3, 1e-6)
+# N₀ is one of these times √N: large classes did better with a stronger prior.
+_STRENGTHS = (10.0, 0.03, 0.3, 2.0, 40.0, 1000.0)
+_HEAVY_TAILS = 4.0
+_LIGHT_TAILS_PER_FEATURE = 30.0
+# Another setting must win by this many standard errors of the held-out loss.
+_EVIDENCE = 1.0
+
+# Keeping more eigenvectors of a class slowed predictions and did not improve them.
+_AUTO_COMPONENTS = 50
+# Standardising is tried if a feature's spread is this far below the typical one.
+_UNEQUAL_SPREAD = 5
+# The typical fitted slope of the logits in ln(distance), for data too small to fit one.
+_TYPICAL_SLOPE = 7.0
+RHO = 0.5
+
+
+class Budget(NamedTuple):
+    """Bounds on a table of held-out rows by classes."""
+
+    n_classes: int
+    n_entries: int
+
+    def rows_per_class(self, n_classes: int) -> int:
+        """Count the rows that each class may hold out."""
+        n_classes = max(1, min(n_classes, self.n_classes))
+        return min(max(self.n_entries // n_classes**2, 1), 300)
+
+    def choose(self, classes: Classes) -> tuple[np.ndarray, int]:
+        """Pick classes of all sizes that can spare a row, and how many each gives."""
+        order = np.lexsort((squared_norms(classes.means), classes.sizes))
+        order = order[classes.sizes[order] > 1]
+        chosen = np.sort(order[evenly_spaced(len(order), self.n_classes)])
+        return chosen, self.rows_per_class(len(chosen))
+
+
+SEARCH_BUDGET = Budget(n_classes=64, n_entries=30_000)
+FINAL_BUDGET = Budget(n_classes=1000, n_entries=2_000_000)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Classes in the eigenbasis of their pooled within-class covariance."""
+
+    classes: Classes
+    variances: np.ndarray  # (rank,)
+    mean_variance: float
+    dof: int
+    standardized: bool
+
+    @classmethod
+    def of(cls, classes: Classes, *, standardized: bool = False) -> Self:
+        """Pool the classes' scatter."""
+        dof = max(int(classes.sizes.sum()) - len(classes.sizes), 1)
+        roots = np.concatenate(classes.roots)
+        variances, rotation = np.linalg.eigh(roots.T @ roots / dof)
+        del roots
+        variances = np.maximum(variances, 0)
+        mean = classes.usable_variance(variances.sum() / classes.n_features)
+        return cls(classes.rotated(rotation), variances, mean, dof, standardized)
+
+    def select(self, chosen: np.ndarray, max_samples: int) -> Self:
+        """Keep some classes, under the prior of all."""
+        return replace(self, classes=self.classes.select(chosen, max_samples))
+
+    def whiten(self, shrinkage: float) -> tuple[Classes, float]:
+        """Make the prior the identity. Also give the scatter's share in the prior."""
+        floor = shrinkage * self.mean_variance
+        stretch = ((1 - shrinkage) * self.variances + floor) ** -0.5
+        return self.classes.stretched(stretch, floor**-0.5), (1 - shrinkage) / self.dof
+
+
+class Setting(NamedTuple):
+    """One choice of everything that is searched."""
+
+    pool: Pool
+    shrinkage: float
+    strengths: np.ndarray  # (n_classes,)
+    dof: float
+
+
+class Tuned(NamedTuple):
+    """The outcome of tuning."""
+
+    setting: Setting
+    classes: Classes  # in the frame of the model
+    prior_share: float
+    model: StudentModel
+    offsets: np.ndarray
+    n_components: int | None
+
+
+def _pools(X: Rows, labels: np.ndarray, may_standardize: bool) -> Iterator[Pool]:
+    frame, spreads = centred_frame(X)
+    max_samples = FINAL_BUDGET.rows_per_class(np.count_nonzero(np.bincount(labels) > 1))
+    yield Pool.of(summarize(X, labels, frame, max_samples))
+    typical = np.sqrt(np.mean(spreads**2))
+    spreads = np.where(spreads > 0, spreads, typical)
+    if may_standardize and spreads.min() * _UNEQUAL_SPREAD < typical:
+        frame = replace(frame, unit=frame.unit * spreads)
+        yield Pool.of(summarize(X, labels, frame, max_samples), standardized=True)
+
+
+def _scale(sizes: np.ndarray, strengths: np.ndarray, dof: float) -> np.ndarray:
+    """Find c such that dof × shape = c B, for the B of :mod:`._held_out`.
+
+    The shape is the posterior mean covariance, widened by the mean's own uncertainty.
+    """
+    return dof * (1 + 1 / sizes) * strengths / (strengths + sizes - 1)
+
+
+def _log_determinants(
+    classes: Classes,
+    spectra: list[Spectrum],
+    strengths: np.ndarray,
+    n_components: int | None,
+) -> np.ndarray:
+    """Compute ln|B| for (n_settings, n_classes) strengths."""
+    n_features = classes.n_features
+    columns = []
+    for spectrum, strength in zip(spectra, strengths.T, strict=True):
+        top, level = flatten_tail(spectrum, n_components, n_features)
+        along = np.log1p((top.values[:, None] + level) / strength).sum(axis=0)
+        n_other = n_features - len(top.values)
+        columns.append(along + n_other * np.log1p(level / strength))
+    # An uncertain mean costs a class less than the density says: half did best.
+    discount = RHO * n_features * np.log1p(1 / classes.sizes)
+    return np.column_stack(columns) - discount
+
+
+def _assess(
+    rows: HeldOutRows,
+    spectra: list[Spectrum],
+    strengths: np.ndarray,
+    dofs: tuple[float, ...],
+    n_components: int | None = None,
+) -> Calibration:
+    """Calibrate each pair of degrees of freedom and row of ``strengths``, in turn."""
+    classes = rows.classes
+    distances = rows.distances(spectra, strengths, n_components)
+    log_determinants = _log_determinants(classes, spectra, strengths, n_components)
+    log_densities = []
+    for dof in dofs:
+        scale = _scale(classes.sizes, strengths, dof)[:, None]
+        log_densities.append(
+            t_log_density(
+                distances / scale,
+                log_determinants[:, None] + classes.n_features * np.log(scale),
+                dof,
+                classes.n_features,
+            )
+        )
+    return calibrate(np.concatenate(log_densities), rows.labels, classes.sizes)
+
+
+def _regret(losses: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Bound from above how much more a setting loses than the usual one."""
+    excess = losses - usual
+    standard_error = excess.std(axis=-1) * np.sqrt(excess.shape[-1])
+    return excess.sum(axis=-1) + _EVIDENCE * standard_error
+
+
+def _search(
+    pools: Iterator[Pool], shrinkages: tuple[float, ...], strengths: np.ndarray
+) -> Setting:
+    """Choose the setting with the least held-out loss."""
+    best, least_regret, usual = None, 0.0, None
+    for pool in pools:
+        if best is None:
+            best = Setting(pool, shrinkages[0], strengths[0], _HEAVY_TAILS)
+            chosen, max_samples = SEARCH_BUDGET.choose(pool.classes)
+            if len(chosen) < 2:
+                break
+        dofs = (_HEAVY_TAILS, _LIGHT_TAILS_PER_FEATURE * pool.classes.n_features)
+        some = pool.select(chosen, max_samples)
+        previous = np.inf
+        for shrinkage in shrinkages:
+            rows = HeldOutRows.of(*some.whiten(shrinkage))
+            spectra = class_spectra(rows.classes)
+            losses = _assess(rows, spectra, strengths[:, chosen], dofs).losses
+            usual = losses[0] if usual is None else usual
+            regrets = _regret(losses, usual)
+            if regrets.min() < least_regret - 1e-6:
+                least_regret = regrets.min()
+                tails, strength = divmod(regrets.argmin(), len(strengths))
+                best = Setting(pool, shrinkage, strengths[strength], dofs[tails])
+            loss = losses.sum(axis=1).min()
+            if loss > 1.05 * previous:
+                break
+            previous = min(previous, loss)
+    assert best is not None
+    return best
+
+
+def _calibrate_setting(
+    setting: Setting,
+    classes: Classes,
+    prior_share: float,
+    spectra: list[Spectrum],
+    n_components: int | None,
+) -> tuple[float, np.ndarray, int | None]:
+    """Fit the temperature and the offsets, and settle the number of components."""
+    chosen, max_samples = FINAL_BUDGET.choose(classes)
+    if len(chosen) < 2:
+        slope = (setting.dof + classes.n_features) / 2
+        return max(slope / _TYPICAL_SLOPE, 1), np.zeros(len(spectra)), n_components
+    rows = HeldOutRows.of(classes.select(chosen, max_samples), prior_share)
+    spectra = [spectra[index] for index in chosen]
+    arguments = rows, spectra, setting.strengths[None, chosen], (setting.dof,)
+    fitted = _assess(*arguments, n_components)
+    largest_rank = max(len(spectrum.values) for spectrum in spectra)
+    if n_components is None and largest_rank > 2 * _AUTO_COMPONENTS:
+        brief = _assess(*arguments, _AUTO_COMPONENTS)
+        clear_gain = 0.1 * brief.losses.sum()
+        if _regret(fitted.losses, brief.losses)[0] > -clear_gain:
+            fitted, n_components = brief, _AUTO_COMPONENTS
+    offsets = fitted.trend[0] * np.log(classes.sizes)
+    offsets[chosen] = fitted.offsets[0]
+    return float(fitted.temperature[0]), offsets, n_components
+
+
+def tune(
+    X: Rows,
+    labels: np.ndarray,
+    *,
+    pooled: bool,
+    strengths: np.ndarray | None,
+    n_components: int | None,
+) -> Tuned:
+    """Choose the settings that were left open, and build the calibrated model."""
+    sizes = np.bincount(labels)
+    if strengths is None:
+        strengths = np.outer(_STRENGTHS, np.sqrt(sizes))
+    setting = _search(
+        _pools(X, labels, may_standardize=pooled),
+        _SHRINKAGES if pooled else (1.0,),
+        np.atleast_2d(strengths),
+    )
+    classes, prior_share = setting.pool.whiten(setting.shrinkage)
+    spectra = class_spectra(classes)
+    temperature, offsets, n_components = _calibrate_setting(
+        setting, classes, prior_share, spectra, n_components
+    )
+
+    n_features = classes.n_features
+    scales = _scale(sizes, setting.strengths, setting.dof)
+    forms = []
+    for spectrum, strength, scale in zip(
+        spectra, setting.strengths, scales, strict=True
+    ):
+        top, level = flatten_tail(spectrum, n_components, n_features)
+        scaled = Spectrum(top.values * scale / strength, top.vectors)
+        forms.append(
+            invert_scatter(scaled, scale * (1 + level / strength), n_features)[0]
+        )
+    log_determinants = _log_determinants(
+        classes, spectra, setting.strengths[None], n_components
+    )[0]
+    model = StudentModel(
+        QuadraticForms.stack(classes.means, forms),
+        log_determinants + n_features * np.log(scales),
+        np.full(len(sizes), setting.dof),
+        n_features,
+        temperature,
+        offsets,
+    )
+    return Tuned(setting, classes, prior_share, model, offsets, n_components)
