@@ -1,0 +1,30 @@
+"""Tables that stay plain data when a spreadsheet opens them."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from sklearn_odisc.report._names import printable
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_table(
+    path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """Write UTF-8 CSV. ``None`` becomes an empty cell."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerow(columns)
+        # Quoting all text keeps it whole where a spreadsheet also splits at semicolons.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return float(f"{value:.6g}")
+    if not isinstance(value, str):
+        return value
+    # Unlike the usual apostrophe, this prefix leaves a name that opens the same file.
+    prefix = "./" if value.lstrip().startswith(FORMULA_STARTS) else ""
+    return prefix + printable(value)
