@@ -1,7 +1,7 @@
 """Cache-sized blocks of rows, and threads over them."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
+from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -84,10 +85,31 @@ def row_blocks(n_rows: int, row_bytes: float, *, min_rows: int = 1) -> list[slic
     ]
 
 
-def map_rows(
-    function: Callable[[Any], np.ndarray], X: Any, blocks: list[slice]
-) -> np.ndarray:
-    """Apply ``function`` to each block of ``X``'s rows, and stack the results."""
+def map_rows(function: Callable[[Any], Any], X: Any, blocks: Sequence[Any]) -> Any:
+    """Apply ``function`` to blocks of ``X``'s rows in threads, and stack the results.
+
+    A block is a slice or an array of indices. Results may be dense or sparse.
+    """
     if len(blocks) == 1:
-        return function(X)
-    return np.concatenate(map_threads(lambda rows: function(X[rows]), blocks))
+        return function(X[blocks[0]])
+    sizes = [len(range(X.shape[0])[b] if isinstance(b, slice) else b) for b in blocks]
+    starts = np.cumsum([0, *sizes])
+    sparse_parts: dict[int, Any] = {}
+    stacked: list[np.ndarray] = []
+    allocating = threading.Lock()
+
+    def run(index: int) -> None:
+        part = function(X[blocks[index]])
+        if sparse.issparse(part):
+            sparse_parts[index] = part
+            return
+        # Filling one array takes half the memory of joining the parts afterwards.
+        with allocating:
+            if not stacked:
+                stacked.append(np.empty((starts[-1], *part.shape[1:]), part.dtype))
+        stacked[0][starts[index] : starts[index + 1]] = part
+
+    map_threads(run, range(len(blocks)))
+    if stacked:
+        return stacked[0]
+    return sparse.vstack([sparse_parts[i] for i in range(len(blocks))], format="csr")

@@ -56,3 +56,22 @@ def scale_rows(X: Rows, factors: np.ndarray) -> Rows:
 def stored_per_row(X: Rows) -> float:
     """Count the entries that a row stores, on average."""
     return stored_values(X).size / X.shape[0]
+
+
+def unit_rows(X: Rows, norm: int = 2) -> Rows:
+    """Scale float rows to length one, or with ``norm=1`` to sum to one.
+
+    All-zero rows stay zero.
+    """
+
+    def lengths(Z: Rows) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return row_sums(Z) if norm == 1 else np.sqrt(squared_norms(Z))
+
+    found = lengths(X)
+    if found.max() < 1e15 and found.min() > 1e-15:
+        return scale_rows(X, 1 / found)
+    # Squares may have left the range of floats, so measure from each row's peak.
+    tiny = np.finfo(X.dtype).tiny
+    X = scale_rows(X, 1 / np.maximum(to_dense(abs(X).max(axis=1)).ravel(), tiny))
+    return scale_rows(X, 1 / np.maximum(lengths(X), tiny))

@@ -61,8 +61,10 @@ def possible_clusters(X: Rows, n_clusters: int) -> int:
     return n_distinct
 
 
-def sample_indices(n_rows: int, n_wanted: int, rng: np.random.RandomState) -> Rows:
+def sample_indices(
+    n_rows: int, n_wanted: int, rng: np.random.RandomState
+) -> np.ndarray:
     """Index all rows, or a uniform sample of them in their order if there are more."""
     if n_rows <= n_wanted:
-        return slice(None)
+        return np.arange(n_rows)
     return np.sort(rng.choice(n_rows, n_wanted, replace=False))

@@ -38,7 +38,7 @@ def kmeans(
     n_clusters: int,
     rng: np.random.RandomState,
     *,
-    n_init: int = 3,
+    n_init: int = 2,
     max_iter: int = 100,
 ) -> Clustering:
     """Cluster the rows, keeping the best of ``n_init`` starts."""
@@ -113,7 +113,8 @@ def lloyd(
     A centre that loses all its rows moves to a row that is far from its own centre.
     """
     n_clusters = len(centers)
-    norms = squared_norms(X)
+    # A shade less than the norms, so that an outlier's rounding error is no inertia.
+    norms = squared_norms(X) * (1 - 8 * np.finfo(X.dtype).eps)
     labels, distances = nearest_centers(X, centers)
     sums = cluster_sums(X, labels, n_clusters).astype(np.float64)
     inertia = float(np.maximum(distances + norms, 0).sum(dtype=np.float64))

@@ -1,0 +1,298 @@
+"""Kernel PCA and normalised cuts, which reach unseen rows by the Nyström extension."""
+
+from abc import abstractmethod
+from numbers import Integral, Real
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags, check_scalar
+
+from sklearn_odisc._blocks import map_threads, row_blocks
+from sklearn_odisc._matrices import Rows, row_sums, squared_norms, unit_rows
+from sklearn_odisc._products import TILE_ROWS
+from sklearn_odisc._validation import check_option
+from sklearn_odisc.cluster._base import sample_indices
+from sklearn_odisc.cluster._eigen import leading_eigenpairs
+from sklearn_odisc.cluster._embedding import EmbeddingDiscovery, settle_n_components
+from sklearn_odisc.cluster._metric_space import ROW_METRICS, bulk_limit
+from sklearn_odisc.pairwise import squared_distances
+
+# Up to here the exact kernel costs about what the landmarks below would.
+MAX_EXACT_ROWS = 4000
+MIN_LANDMARKS = 2000
+LANDMARKS_PER_CLUSTER = 10
+# A row's radius is the upper quartile of its distances to this many others.
+RADIUS_PROBES = 32
+# Smaller affinities would be subnormal in float32 products, which is very slow.
+LARGEST_EXPONENT = 40
+
+
+class KernelDiscovery(EmbeddingDiscovery):
+    """An embedding that is linear in a row's affinities to the landmark rows."""
+
+    _metrics = (*ROW_METRICS, "chi2", "precomputed")
+    _unit = 1.0
+
+    gamma: float
+    n_components: int | None
+    n_landmarks: int | str
+
+    @abstractmethod
+    def _fit_projection(self, affinity: np.ndarray, rng: np.random.RandomState) -> None:
+        """Fit ``_project`` to the landmarks' affinities to each other."""
+
+    @abstractmethod
+    def _project(self, affinity: np.ndarray) -> np.ndarray:
+        """Embed rows from their affinities to the landmarks."""
+
+    def _fit_space(self, X: Rows) -> None:
+        if self.metric_ != "precomputed":
+            super()._fit_space(X)
+        elif X.shape[0] != X.shape[1]:
+            raise ValueError(f"Precomputed distances must be square; got {X.shape}.")
+
+    def _fit_embedding(self, X: Rows, rng: np.random.RandomState) -> np.ndarray:
+        check_scalar(self.gamma, "gamma", Real, min_val=0, include_boundaries="neither")
+        self._n_features_out = settle_n_components(self.n_components, self.n_clusters)
+        self.landmarks_ = sample_indices(X.shape[0], self._n_landmarks(X.shape[0]), rng)
+        if self.metric_ == "precomputed":
+            distances = self._distances(X[self.landmarks_])
+        else:
+            mapped = self._space.map_for_fit(X, self.landmarks_)
+            self._landmark_norms = squared_norms(mapped)
+            # Products with sparse rows read them by column.
+            self._landmark_rows = mapped.tocsc() if sparse.issparse(mapped) else mapped
+            distances = squared_distances(mapped)
+        self._decay = self.gamma / mean_distance(distances)
+        affinity = self._affinity(distances).astype(np.float32, copy=False)
+        self._fit_projection(affinity, rng)
+        if len(self.landmarks_) == X.shape[0]:
+            return self._project(affinity)
+        return self._embed_sample(X, self._n_features_out, rng)
+
+    def _n_landmarks(self, n_rows: int) -> int:
+        if not isinstance(self.n_landmarks, str):
+            return check_scalar(
+                self.n_landmarks, "n_landmarks", Integral, min_val=self.n_clusters
+            )
+        check_option(self.n_landmarks, "n_landmarks", ["auto"])
+        if n_rows <= MAX_EXACT_ROWS:
+            return n_rows
+        return max(MIN_LANDMARKS, LANDMARKS_PER_CLUSTER * self.n_clusters)
+
+    def _blocks(self, n_rows: int) -> list[slice]:
+        is_sparse = self.metric_ != "precomputed" and self._space.is_sparse
+        # Each block makes the sparse landmarks dense again, so it should be tall.
+        return row_blocks(n_rows, np.inf, min_rows=TILE_ROWS * (4 if is_sparse else 1))
+
+    def _embed(self, block: Rows) -> np.ndarray:
+        return self._project(self._affinity(self._distances(block)))
+
+    def _distances(self, block: Rows) -> np.ndarray:
+        """Measure from each row to each landmark."""
+        if self.metric_ != "precomputed":
+            mapped = self._space.map(block)
+            return squared_distances(mapped, self._landmark_rows, self._landmark_norms)
+        if sparse.issparse(block):
+            raise TypeError(
+                "Precomputed distances must be dense: a sparse matrix's missing "
+                "entries would count as zero distance."
+            )
+        if block.min() < 0:
+            raise ValueError("Negative values in data: distances cannot be negative.")
+        dtype = np.float32 if block.dtype == np.float32 else np.float64
+        return block.take(self.landmarks_, axis=1).astype(dtype, copy=False)
+
+    def _affinity(self, distances: np.ndarray) -> np.ndarray:
+        """Turn each distance into exp(−γ d / mean d), in place."""
+
+        def convert(rows: slice) -> None:
+            block = distances[rows]
+            np.minimum(block, LARGEST_EXPONENT / self._decay, out=block)
+            block *= -self._decay
+            np.exp(block, out=block)
+
+        map_threads(convert, row_blocks(len(distances), distances[0].nbytes))
+        return distances
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.metric == "precomputed":
+            tags.input_tags.pairwise = tags.input_tags.positive_only = True
+            tags.input_tags.sparse = False
+        return tags
+
+
+def mean_distance(distances: np.ndarray) -> float:
+    """Average a square matrix of distances, less any outlier's row and column."""
+    to_probes = np.sort(distances[:, :: -(-len(distances) // RADIUS_PROBES)], axis=1)
+    radii = to_probes[:, (to_probes.shape[1] * 3 - 1) // 4]
+    is_bulk = radii <= bulk_limit(radii)
+    bulk = distances if is_bulk.all() else distances[np.ix_(is_bulk, is_bulk)]
+    return float(row_sums(bulk).sum(dtype=np.float64)) / bulk.size or 1.0
+
+
+class KernelPCADiscovery(KernelDiscovery):
+    r"""Kernel principal component analysis, then k-means on the components.
+
+    The kernel is :math:`\exp(-\gamma\, d / \bar d)`, where :math:`d` is the χ² distance
+    between rows that sum to one, or a squared Euclidean distance, and :math:`\bar d`
+    is its mean over the training rows, less any far outliers.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    n_components : int, default=None
+        The number of components. By default ``n_clusters``.
+    metric : {"auto", "chi2", "hellinger", "cosine", "euclidean", "precomputed"}, \
+default="auto"
+        ``"auto"`` is χ² for non-negative rows of 32 or more columns, and otherwise
+        Euclidean. With ``"precomputed"``, rows hold :math:`d` to each training row.
+    gamma : float, default=1.0
+        How fast affinity falls with distance.
+    n_landmarks : int or "auto", default="auto"
+        How many rows the kernel is decomposed on; the others are embedded as unseen
+        rows are. ``"auto"`` takes all of up to 4,000 rows, and otherwise 2,000 or ten
+        per cluster, whichever is more.
+    n_init : int, default=2
+        The number of k-means starts.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the landmarks, the eigensolver and the starts.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each training row.
+    metric_ : str
+        The metric in use.
+    landmarks_ : ndarray of shape (n_landmarks,)
+        The indices of the landmarks among the training rows.
+
+    References
+    ----------
+    Tuytelaars, Lampert, Blaschko and Buntine, "Unsupervised Object Discovery: A
+    Comparison", IJCV, doi:10.1007/s11263-009-0271-8.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_odisc.cluster import KernelPCADiscovery
+    >>> model = KernelPCADiscovery(10, random_state=0).fit(load_digits().data[:300])
+    >>> model.metric_, model.transform(load_digits().data[300:305]).shape
+    ('chi2', (5, 10))
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_components: int | None = None,
+        metric: str = "auto",
+        gamma: float = 1.0,
+        n_landmarks: int | str = "auto",
+        n_init: int = 2,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_components = n_components
+        self.metric = metric
+        self.gamma = gamma
+        self.n_landmarks = n_landmarks
+        self.n_init = n_init
+        self.random_state = random_state
+
+    def _fit_projection(self, affinity: np.ndarray, rng: np.random.RandomState) -> None:
+        def centered_times(columns: np.ndarray) -> np.ndarray:
+            image = affinity @ (columns - columns.mean(axis=0))
+            return image - image.mean(axis=0)
+
+        values, vectors = leading_eigenpairs(
+            centered_times, len(affinity), self._n_features_out, rng
+        )
+        self._projection = (vectors - vectors.mean(axis=0)) / np.sqrt(values)
+        self._origin = row_sums(affinity) / len(affinity) @ self._projection
+
+    def _project(self, affinity: np.ndarray) -> np.ndarray:
+        dtype = affinity.dtype
+        return affinity @ self._projection.astype(dtype) - self._origin.astype(dtype)
+
+
+class SpectralDiscovery(KernelDiscovery):
+    r"""Normalised cuts, in the form of Ng, Jordan and Weiss.
+
+    With the kernel :math:`K` of :class:`KernelPCADiscovery` and its row sums :math:`D`,
+    rows are embedded by the leading eigenvectors of :math:`D^{-1/2} K D^{-1/2}`, scaled
+    to unit length, and clustered by k-means.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    n_components : int, default=None
+        The number of eigenvectors. By default ``n_clusters``.
+    metric : str, default="auto"
+        As in :class:`KernelPCADiscovery`: χ² for histograms, and otherwise Euclidean.
+    gamma : float, default=1.0
+        How fast affinity falls with distance.
+    n_landmarks : int or "auto", default="auto"
+        How many rows the kernel is decomposed on, as in :class:`KernelPCADiscovery`.
+    n_init : int, default=2
+        The number of k-means starts.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the landmarks, the eigensolver and the starts.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each training row.
+    metric_ : str
+        The metric in use.
+    landmarks_ : ndarray of shape (n_landmarks,)
+        The indices of the landmarks among the training rows.
+
+    References
+    ----------
+    Tuytelaars, Lampert, Blaschko and Buntine, "Unsupervised Object Discovery: A
+    Comparison", IJCV, doi:10.1007/s11263-009-0271-8.
+
+    Examples
+    --------
+    >>> from sklearn_odisc.cluster import SpectralDiscovery
+    >>> model = SpectralDiscovery(2, random_state=0).fit([[0], [1], [10], [11]])
+    >>> bool(model.predict([[9]])[0] == model.labels_[2] != model.labels_[0])
+    True
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_components: int | None = None,
+        metric: str = "auto",
+        gamma: float = 1.0,
+        n_landmarks: int | str = "auto",
+        n_init: int = 2,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_components = n_components
+        self.metric = metric
+        self.gamma = gamma
+        self.n_landmarks = n_landmarks
+        self.n_init = n_init
+        self.random_state = random_state
+
+    def _fit_projection(self, affinity: np.ndarray, rng: np.random.RandomState) -> None:
+        weights = row_sums(affinity)[:, np.newaxis] ** -0.5
+        values, vectors = leading_eigenpairs(
+            lambda columns: weights * (affinity @ (weights * columns)),
+            len(affinity),
+            self._n_features_out,
+            rng,
+        )
+        self._projection = weights * vectors / values
+
+    def _project(self, affinity: np.ndarray) -> np.ndarray:
+        # A row's own degree only scales it, and unit length undoes that.
+        return unit_rows(affinity @ self._projection.astype(affinity.dtype))
