@@ -1,6 +1,13 @@
 """Discovery methods: estimators that group rows without labels."""
 
+from sklearn_odisc.cluster._kernel import KernelPCADiscovery, SpectralDiscovery
 from sklearn_odisc.cluster._kmeans import KMeansDiscovery, PCADiscovery
 from sklearn_odisc.cluster._random import RandomDiscovery
 
-__all__ = ["KMeansDiscovery", "PCADiscovery", "RandomDiscovery"]
+__all__ = [
+    "KMeansDiscovery",
+    "KernelPCADiscovery",
+    "PCADiscovery",
+    "RandomDiscovery",
+    "SpectralDiscovery",
+]
