@@ -191,7 +191,8 @@ class RegionDiscovery(ClusterMixin, DinoTransformer):
             )
         descriptors = np.concatenate([regions.descriptors for regions in found])
         n_kinds = possible_clusters(descriptors, self.n_clusters)
-        self.cluster_centers_ = find_kinds(descriptors, n_kinds, rng)
+        self._kinds = find_kinds(descriptors, n_kinds, rng)
+        self.cluster_centers_ = self._kinds.centers
         self._n_features_out = self.n_clusters
 
     def _map(self, images: ImageBatch, function: Any, description: str) -> list:
@@ -208,11 +209,11 @@ class RegionDiscovery(ClusterMixin, DinoTransformer):
             size = regions.full_size
             if max_side is not None and max(size) > max_side:
                 size = Picture.size_with_longer_side(regions, max_side)
-            maps.append(label_map(regions, self.cluster_centers_, size))
+            maps.append(label_map(regions, self._kinds, size))
         return maps
 
     def _shares(self, regions: Regions) -> np.ndarray:
-        return area_shares(regions, self.cluster_centers_, self._n_features_out)
+        return area_shares(regions, self._kinds, self._n_features_out)
 
     def _regions(self, block: list[Source]) -> list[Regions]:
         rows = self._cached_rows(block, self._cut, f"regions, gain={LEAST_GAIN}")

@@ -8,9 +8,10 @@ from scipy.spatial.distance import squareform
 from sklearn.neighbors import NearestNeighbors
 
 from sklearn_odisc._blocks import row_blocks
+from sklearn_odisc._matrices import unit_rows
 from sklearn_odisc.cluster._lloyd import cluster_sums, kmeans
 
-# The next three were chosen on every other MSRC2 scene.
+# The settings of the method were chosen on every other MSRC2 scene.
 # Regions stay apart if joining them adds this much to the variance of the image's
 # unit tokens. That leaves about seven a scene, and can never leave more than 51.
 LEAST_GAIN = 0.02
@@ -19,6 +20,12 @@ N_NEIGHBORS = 8
 NEIGHBORS_WEIGHT = 2
 # With few regions a kind, the neighbours would mostly be of other kinds.
 REGIONS_PER_NEIGHBOR = 3
+# A region that is unlike every kind is mostly clutter, and naming it anyway
+# reports objects that are not there. At most this part of the fitted regions count
+# as such, and none with this cosine to a centre or this part of the image.
+CLUTTER_QUANTILE = 0.1
+CLUTTER_COSINE = 0.5
+CLUTTER_AREA = 0.5
 # Areas are counted on a grid this many times finer than the patches.
 AREA_SAMPLES_PER_PATCH = 4
 
@@ -48,9 +55,11 @@ class Regions(NamedTuple):
         )
 
 
-def unit_rows(X: np.ndarray) -> np.ndarray:
-    """Scale rows to unit length, without the cost of scikit-learn's checks."""
-    return X / np.maximum(np.linalg.norm(X, axis=-1, keepdims=True), 1e-30)
+class Kinds(NamedTuple):
+    """The clusters of regions."""
+
+    centers: np.ndarray  # (n_kinds, width), at unit length, the commonest first
+    least_cosine: float  # to a centre, for a lesser region to be named
 
 
 def find_regions(patch_tokens: np.ndarray, full_size: tuple[int, int]) -> Regions:
@@ -70,40 +79,51 @@ def find_regions(patch_tokens: np.ndarray, full_size: tuple[int, int]) -> Region
 
 def find_kinds(
     descriptors: np.ndarray, n_kinds: int, rng: np.random.RandomState
-) -> np.ndarray:
-    """Cluster the regions of many images. Return unit centres, the commonest first."""
+) -> Kinds:
+    """Cluster the regions of many images."""
+    smoothed = descriptors
     n_neighbors = min(N_NEIGHBORS, len(descriptors) // n_kinds // REGIONS_PER_NEIGHBOR)
     if n_neighbors:
         search = NearestNeighbors(n_neighbors=n_neighbors).fit(descriptors)
         graph = search.kneighbors_graph().astype(np.float32)
         pull = graph @ descriptors * (NEIGHBORS_WEIGHT / n_neighbors)
-        descriptors = unit_rows(descriptors + pull)
-    centers, labels, _ = kmeans(descriptors, n_kinds, rng, n_init=10)
+        smoothed = unit_rows(descriptors + pull)
+    centers, labels, _ = kmeans(smoothed, n_kinds, rng, n_init=10)
     sizes = np.bincount(labels, minlength=n_kinds)
-    return unit_rows(centers[np.argsort(-sizes, kind="stable")])
+    centers = unit_rows(centers[np.argsort(-sizes, kind="stable")])
+    cosines = (descriptors @ centers.T).max(axis=1)
+    return Kinds(centers, min(CLUTTER_COSINE, np.quantile(cosines, CLUTTER_QUANTILE)))
 
 
-def label_map(
-    regions: Regions, centers: np.ndarray, size: tuple[int, int]
-) -> np.ndarray:
+def name_regions(regions: Regions, kinds: Kinds) -> tuple[np.ndarray, np.ndarray]:
+    """Return the kind and the likeness of each region that is not clutter."""
+    cosines = regions.descriptors @ kinds.centers.T
+    owners = regions.likeness.argmax(axis=0).ravel()
+    areas = np.bincount(owners, minlength=len(cosines)) / len(owners)
+    kept = (cosines.max(axis=1) >= kinds.least_cosine) | (areas >= CLUTTER_AREA)
+    kept |= not kept.any()
+    return cosines[kept].argmax(axis=1), regions.likeness[kept]
+
+
+def label_map(regions: Regions, kinds: Kinds, size: tuple[int, int]) -> np.ndarray:
     """Give each pixel of a (width, height) picture the kind of its likest region.
 
     Likeness is interpolated before it is compared, so borders can cross a patch.
     """
-    kinds = (regions.descriptors @ centers.T).argmax(axis=1).astype(np.int32)
+    names, likeness = name_regions(regions, kinds)
     width, height = size
-    columns = _stretch(regions.likeness.transpose(2, 0, 1), width, slice(0, width))
+    columns = _stretch(likeness.transpose(2, 0, 1), width, slice(0, width))
     by_row = np.ascontiguousarray(columns.transpose(2, 0, 1))  # (side, width, regions)
     labels = np.empty((height, width), dtype=np.int32)
     for rows in row_blocks(height, by_row[0].nbytes):
-        labels[rows] = kinds[_stretch(by_row, height, rows).argmax(axis=-1)]
+        labels[rows] = names[_stretch(by_row, height, rows).argmax(axis=-1)]
     return labels
 
 
-def area_shares(regions: Regions, centers: np.ndarray, n_kinds: int) -> np.ndarray:
+def area_shares(regions: Regions, kinds: Kinds, n_kinds: int) -> np.ndarray:
     """Return the part of the image that each kind covers."""
     side = AREA_SAMPLES_PER_PATCH * regions.likeness.shape[-1]
-    labels = label_map(regions, centers, (side, side))
+    labels = label_map(regions, kinds, (side, side))
     return np.bincount(labels.ravel(), minlength=n_kinds) / labels.size
 
 
