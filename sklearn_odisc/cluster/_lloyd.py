@@ -151,7 +151,7 @@ def seed_centers(X: Rows, n_seeds: int, rng: np.random.RandomState) -> np.ndarra
     for batch in row_blocks(n_seeds, np.inf, min_rows=-(-n_seeds // SEEDING_ROUNDS)):
         if drawn:
             to_latest = nearest_centers(X, to_dense(X[drawn[-1]]))[1] + norms
-            np.minimum(distances, np.maximum(to_latest, 1e-200, dtype=float), distances)
+            distances = np.minimum(distances, to_latest).clip(min=1e-200)
             # The shortest exponential waits are a weighted draw without replacement.
             waits = rng.standard_exponential(n_rows) / distances
             waits[np.concatenate(drawn)] = np.inf
