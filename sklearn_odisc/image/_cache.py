@@ -45,11 +45,11 @@ class FeatureCache:
         """Return what was saved under ``key``, or None."""
         name, path = self._locate(key)
         try:
-            entry = path.read_bytes()
+            with path.open("rb", buffering=0) as entry:
+                checksum, value = entry.read(DIGEST_BYTES), entry.read()
         except OSError:
             return None
-        checksum, value = entry[:DIGEST_BYTES], entry[DIGEST_BYTES:]
-        return value if checksum == hashlib.sha256(name + value).digest() else None
+        return value if checksum == _checksum(name, value) else None
 
     def save(self, key: bytes, value: bytes) -> None:
         """Keep ``value``. Failure only warns, since the caller still has its result."""
@@ -57,7 +57,7 @@ class FeatureCache:
         draft = path.with_name(f"{uuid.uuid4().hex}.part")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(hashlib.sha256(name + value).digest() + value)
+            draft.write_bytes(_checksum(name, value) + value)
             draft.replace(path)
         except OSError as error:
             warnings.warn(
@@ -120,3 +120,9 @@ class FeatureCache:
     def _locate(self, key: bytes) -> tuple[bytes, Path]:
         name = hashlib.sha256(self._salt + key).digest()
         return name, self.folder.joinpath(name[:1].hex(), name[1:].hex())
+
+
+def _checksum(name: bytes, value: bytes) -> bytes:
+    checksum = hashlib.sha256(name)
+    checksum.update(value)
+    return checksum.digest()

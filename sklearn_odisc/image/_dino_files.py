@@ -36,10 +36,10 @@ def find_file(model: str | os.PathLike[str], revision: str | None, name: str) ->
         return folder / name
 
     hub = import_extra("huggingface_hub", "deep")
-    cached = hub.try_to_load_from_cache(model, name, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached)
     try:
+        cached = hub.try_to_load_from_cache(model, name, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
         # Without a network this fails at once; a download retries for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(model, name, revision=revision))
         return Path(hub.hf_hub_download(model, name, revision=revision))
