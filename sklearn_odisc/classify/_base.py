@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_odisc._blocks import map_rows, row_blocks
 from sklearn_odisc._matrices import Rows
-from sklearn_odisc.classify._frame import Frame, Points, check_size
+from sklearn_odisc.classify._frame import Frame, Points, check_size, class_members
 
 # Tall enough for the matrix products to run at full rate.
 _MIN_BLOCK_ROWS = 128
@@ -30,8 +30,8 @@ class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _class_scores(self, points: Points) -> np.ndarray:
         """Compute the (n_rows, n_classes) scores, of which the highest wins."""
 
-    def _check_training_data(self, X: Any, y: Any) -> tuple[Rows, np.ndarray]:
-        """Set ``classes_``, and return the rows and each one's index into it."""
+    def _check_training_data(self, X: Any, y: Any) -> tuple[Rows, list[np.ndarray]]:
+        """Set ``classes_``, and return the rows and the indices of each class's."""
         X, y = validate_data(self, X, y, accept_sparse="csr")
         with warnings.catch_warnings():
             # Many classes of one or two rows are no sign of a mistake here.
@@ -47,7 +47,7 @@ class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
                 max_val=X.shape[1],
             )
         self.classes_, labels = np.unique(y, return_inverse=True)
-        return X, labels
+        return X, class_members(labels)
 
     def _map_points(self, function: Callable[[Points], np.ndarray], X: Any) -> Any:
         check_is_fitted(self, "_frame")

@@ -52,6 +52,8 @@ class BayesianTClassifier(QuadraticClassifier):
         The class labels.
     priors_ : ndarray of shape (n_classes,)
         The probability of each class.
+    class_counts_ : ndarray of shape (n_classes,)
+        The rows used for each class. The tuned form counts a burst of near-copies once.
     prior_strength_ : ndarray of shape (n_classes,)
         N₀ for each class.
     shrinkage_ : float
@@ -127,26 +129,28 @@ class BayesianTClassifier(QuadraticClassifier):
         """
         check_option(self.covariance_prior, "covariance_prior", ["pooled", "isotropic"])
         check_option(self.normalized, "normalized", [True, False, np.True_, np.False_])
-        X, labels = self._check_training_data(X, y)
-        self.priors_ = _check_priors(self.priors, np.bincount(labels))
+        X, groups = self._check_training_data(X, y)
+        sizes = np.array([len(members) for members in groups])
+        self.priors_ = _check_priors(self.priors, sizes)
         strengths = _check_strengths(self.prior_strength, len(self.classes_))
         if self.covariance_prior == "isotropic" and strengths is not None:
-            classes, prior_share = self._fit_paper_form(X, labels, strengths), 0.0
+            classes, prior_share = self._fit_paper_form(X, groups, strengths), 0.0
         else:
-            classes, prior_share = self._fit_tuned_form(X, labels, strengths)
+            classes, prior_share = self._fit_tuned_form(X, groups, strengths)
         self.degrees_of_freedom_ = self._model.dof
+        self.class_counts_ = classes.sizes
         self.temperature_ = self._model.temperature
         self._typicality = Typicality.fit(classes, prior_share)
         self._frame = classes.frame
         return self
 
     def _fit_paper_form(
-        self, X: Rows, labels: np.ndarray, strengths: np.ndarray
+        self, X: Rows, groups: list[np.ndarray], strengths: np.ndarray
     ) -> Classes:
-        if self.normalized:
-            self._check_density_exists(np.bincount(labels), strengths)
         max_samples = FINAL_BUDGET.rows_per_class(len(self.classes_))
-        classes = summarize(X, labels, centred_frame(X)[0], max_samples)
+        classes = summarize(X, groups, centred_frame(X)[0], max_samples)
+        if self.normalized:
+            self._check_density_exists(classes.sizes, strengths)
         spectra = class_spectra(classes)
         self._check_invertible(spectra, strengths)
         self._model = paper_model(
@@ -160,7 +164,7 @@ class BayesianTClassifier(QuadraticClassifier):
         return classes
 
     def _fit_tuned_form(
-        self, X: Rows, labels: np.ndarray, strengths: np.ndarray | None
+        self, X: Rows, groups: list[np.ndarray], strengths: np.ndarray | None
     ) -> tuple[Classes, float]:
         if not self.normalized:
             raise ValueError(
@@ -174,7 +178,7 @@ class BayesianTClassifier(QuadraticClassifier):
             )
         tuned = tune(
             X,
-            labels,
+            groups,
             pooled=self.covariance_prior == "pooled",
             strengths=strengths,
             n_components=self.n_components,
@@ -182,7 +186,7 @@ class BayesianTClassifier(QuadraticClassifier):
         self._model = tuned.model
         self.prior_strength_ = tuned.setting.strengths
         self.shrinkage_ = tuned.setting.shrinkage
-        self.standardized_ = tuned.setting.pool.standardized
+        self.standardized_ = np.ndim(tuned.classes.frame.unit) > 0
         self.n_components_ = tuned.n_components
         self.class_offsets_ = tuned.offsets
         return tuned.classes, tuned.prior_share

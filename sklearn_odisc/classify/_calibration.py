@@ -11,6 +11,8 @@ _TREND_PENALTY = 0.15
 # A class departs from the trend at a penalty of (this / its held-out rows) ** 1.5.
 # With fewer rows, a free offset was more noise than signal on digits and embeddings.
 _TRUSTED_ROWS = 12
+# Bounds a row's loss, so that one wrong label cannot decide between settings.
+_LEAST_PROBABILITY = 1e-3
 _TOLERANCE = 1e-7
 _MAX_STEPS = 50
 
@@ -128,8 +130,5 @@ def calibrate(
         1 / (slope * sharpening),
         offsets,
         offsets @ penalty @ log_sizes / _TREND_PENALTY,
-        LOSS(right) * weights / len(counts),
+        -np.log(right + _LEAST_PROBABILITY) * weights / len(counts),
     )
-
-
-LOSS = lambda right: -np.log(right + 1e-3)

@@ -135,6 +135,12 @@ def evenly_spaced(n_items: int, at_most: int) -> np.ndarray:
     return (2 * np.arange(n_picked) + 1) * n_items // (2 * max(n_picked, 1))
 
 
+def class_members(labels: np.ndarray) -> list[np.ndarray]:
+    """List the indices of each class's rows."""
+    ends = np.cumsum(np.bincount(labels))
+    return np.split(np.argsort(labels, kind="stable"), ends[:-1])
+
+
 def map_classes(
     function: Callable[[int], Result], n_classes: int, n_entries: int
 ) -> list[Result]:
@@ -206,10 +212,13 @@ def _summarize_class(
     return mean, root, frame.standardize(X[members[picked]]) - mean
 
 
-def summarize(X: Rows, labels: np.ndarray, frame: Frame, max_samples: int) -> Classes:
+def summarize(
+    X: Rows, groups: list[np.ndarray], frame: Frame, max_samples: int
+) -> Classes:
     """Reduce rows to their classes' means and scatter, a block at a time.
 
-    With fewer rows than features, the frame is cut down to the rows' span.
+    ``groups`` indexes each class's rows. With fewer rows than features, the frame
+    is cut down to the rows' span.
     """
     inner_frame = frame
     if X.shape[0] < X.shape[1]:
@@ -221,8 +230,7 @@ def summarize(X: Rows, labels: np.ndarray, frame: Frame, max_samples: int) -> Cl
         )
         X, frame = triangle.T, replace(frame, axes=axes)
         inner_frame = Frame(np.zeros(len(X)), 1.0)
-    sizes = np.bincount(labels)
-    groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+    sizes = np.array([len(members) for members in groups])
     summaries = map_classes(
         lambda index: _summarize_class(X, groups[index], inner_frame, max_samples),
         len(sizes),

@@ -97,8 +97,8 @@ class ProjectionDistanceClassifier(QuadraticClassifier):
         check_scalar(self.alpha, "alpha", Real)
         if not 0 <= self.alpha <= 1:
             raise ValueError(f"alpha must be from 0 to 1; got {self.alpha!r}.")
-        X, labels = self._check_training_data(X, y)
-        classes = summarize(X, labels, centred_frame(X)[0], max_samples=0)
+        X, groups = self._check_training_data(X, y)
+        classes = summarize(X, groups, centred_frame(X)[0], max_samples=0)
         spectra = [each.top(self.n_components) for each in class_spectra(classes)]
         n_kept = self.n_components or max(len(each.values) for each in spectra)
         if self.alpha == 0 and n_kept == X.shape[1]:

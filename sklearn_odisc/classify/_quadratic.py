@@ -13,7 +13,7 @@ _CANCELLATION = 1e-4
 
 
 class Spectrum(NamedTuple):
-    """The non-zero eigenvalues of a scatter matrix, largest first, and their vectors."""
+    """A scatter matrix's non-zero eigenvalues, largest first, and their vectors."""
 
     values: np.ndarray  # (n_values,)
     vectors: np.ndarray  # (n_values, rank)
@@ -65,7 +65,7 @@ def distances_to_means(points: Points, means: np.ndarray) -> np.ndarray:
 
 
 class Form(NamedTuple):
-    """The quadratic form d -> Σ along_i (vectors_i · d)² + elsewhere · |the rest of d|²."""
+    """The form d -> Σ alongᵢ (vectorsᵢ · d)² + elsewhere × |the rest of d|²."""
 
     vectors: np.ndarray  # (n_vectors, rank), orthonormal
     along: np.ndarray  # (n_vectors,)

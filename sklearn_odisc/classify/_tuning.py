@@ -7,9 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sklearn_odisc._matrices import Rows, squared_norms
+from sklearn_odisc.classify._bursts import thin_bursts
 from sklearn_odisc.classify._calibration import Calibration, calibrate
 from sklearn_odisc.classify._frame import (
     Classes,
+    Frame,
     centred_frame,
     evenly_spaced,
     summarize,
@@ -34,7 +36,6 @@ _AUTO_COMPONENTS = 50
 _UNEQUAL_SPREAD = 5
 # The typical fitted slope of the logits in ln(distance), for data too small to fit one.
 _TYPICAL_SLOPE = 7.0
-RHO = 0.5
 
 
 class Budget(NamedTuple):
@@ -68,10 +69,9 @@ class Pool:
     variances: np.ndarray  # (rank,)
     mean_variance: float
     dof: int
-    standardized: bool
 
     @classmethod
-    def of(cls, classes: Classes, *, standardized: bool = False) -> Self:
+    def of(cls, classes: Classes) -> Self:
         """Pool the classes' scatter."""
         dof = max(int(classes.sizes.sum()) - len(classes.sizes), 1)
         roots = np.concatenate(classes.roots)
@@ -79,7 +79,7 @@ class Pool:
         del roots
         variances = np.maximum(variances, 0)
         mean = classes.usable_variance(variances.sum() / classes.n_features)
-        return cls(classes.rotated(rotation), variances, mean, dof, standardized)
+        return cls(classes.rotated(rotation), variances, mean, dof)
 
     def select(self, chosen: np.ndarray, max_samples: int) -> Self:
         """Keep some classes, under the prior of all."""
@@ -112,15 +112,18 @@ class Tuned(NamedTuple):
     n_components: int | None
 
 
-def _pools(X: Rows, labels: np.ndarray, may_standardize: bool) -> Iterator[Pool]:
+def _frames(X: Rows, may_standardize: bool) -> list[Frame]:
+    """List the frames worth trying, likeliest first."""
     frame, spreads = centred_frame(X)
-    max_samples = FINAL_BUDGET.rows_per_class(np.count_nonzero(np.bincount(labels) > 1))
-    yield Pool.of(summarize(X, labels, frame, max_samples))
+    frames = [frame]
     typical = np.sqrt(np.mean(spreads**2))
-    spreads = np.where(spreads > 0, spreads, typical)
-    if may_standardize and spreads.min() * _UNEQUAL_SPREAD < typical:
-        frame = replace(frame, unit=frame.unit * spreads)
-        yield Pool.of(summarize(X, labels, frame, max_samples), standardized=True)
+    units = np.where(spreads > 0, spreads, typical)
+    if may_standardize and units.min() * _UNEQUAL_SPREAD < typical:
+        frames.append(replace(frame, unit=frame.unit * units))
+        # If a few features drown the rest, they are most likely in other units.
+        if np.median(units) * _UNEQUAL_SPREAD < typical:
+            frames.reverse()
+    return frames
 
 
 def _scale(sizes: np.ndarray, strengths: np.ndarray, dof: float) -> np.ndarray:
@@ -146,7 +149,7 @@ def _log_determinants(
         n_other = n_features - len(top.values)
         columns.append(along + n_other * np.log1p(level / strength))
     # An uncertain mean costs a class less than the density says: half did best.
-    discount = RHO * n_features * np.log1p(1 / classes.sizes)
+    discount = 0.5 * n_features * np.log1p(1 / classes.sizes)
     return np.column_stack(columns) - discount
 
 
@@ -243,18 +246,21 @@ def _calibrate_setting(
 
 def tune(
     X: Rows,
-    labels: np.ndarray,
+    groups: list[np.ndarray],
     *,
     pooled: bool,
     strengths: np.ndarray | None,
     n_components: int | None,
 ) -> Tuned:
     """Choose the settings that were left open, and build the calibrated model."""
-    sizes = np.bincount(labels)
+    frames = _frames(X, may_standardize=pooled)
+    groups = thin_bursts(X, groups, frames[0])
+    sizes = np.array([len(members) for members in groups])
+    max_samples = FINAL_BUDGET.rows_per_class(int(np.sum(sizes > 1)))
     if strengths is None:
         strengths = np.outer(_STRENGTHS, np.sqrt(sizes))
     setting = _search(
-        _pools(X, labels, may_standardize=pooled),
+        (Pool.of(summarize(X, groups, frame, max_samples)) for frame in frames),
         _SHRINKAGES if pooled else (1.0,),
         np.atleast_2d(strengths),
     )

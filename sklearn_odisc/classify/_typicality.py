@@ -10,14 +10,17 @@ from sklearn_odisc.classify._frame import Classes, Points, evenly_spaced
 from sklearn_odisc.classify._held_out import HeldOutRows
 from sklearn_odisc.classify._quadratic import distances_to_means
 
-# A vague class is fairly near to everything, and a vague row to every class. Taking
-# off half of each one's mean log distance told unknown kinds from known ones best.
+# A vague row is fairly near to every class. Taking off this share of its mean log
+# distance made the rates of rejection more equal across classes.
 _VAGUENESS = 0.5
+# How much the log distance is expected to change per unit of ln(class size).
+_SIZE_EFFECT = 0.1
 # A class gets a radius of its own only for what lies beyond this many standard
 # deviations. Fully separate radii let loose classes take in unknown kinds.
 _SLACK = 1.0
 _N_KNOTS = 200
-BW = 0.5
+# With one row a class, this rejects from 3/4 of the squared distance between them.
+_GUESSED_BANDWIDTH = 0.14
 
 
 def _log_distances(
@@ -28,29 +31,24 @@ def _log_distances(
     return logs - _VAGUENESS * logs.mean(axis=1, keepdims=True)
 
 
-def _class_radii(logs: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Predict each class's typical log distance from its own rows."""
-    n_classes = len(sizes)
-    counts = np.bincount(labels, minlength=n_classes)
-    rival_weights = (labels[:, None] != np.arange(n_classes)) / counts[labels, None]
-    totals = rival_weights.sum(axis=0)
-    radii = np.zeros(n_classes)
-    if totals.all():
-        radii = _VAGUENESS * np.vecdot(rival_weights, logs, axis=0) / totals
+def _class_radii(own: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Predict each class's typical log distance, given those of its held-out rows."""
+    counts = np.bincount(labels, minlength=len(sizes))
+    means = np.bincount(labels, own, len(sizes)) / np.maximum(counts, 1)
 
-    own = logs[np.arange(len(logs)), labels] - radii[labels]
-    means = np.bincount(labels, own, n_classes) / np.maximum(counts, 1)
     # A weighted line in ln(size), so that small and large classes are treated alike.
     trust = counts / (counts + 3)
+    level = np.average(means, weights=trust)
     log_sizes = np.log(sizes) - np.average(np.log(sizes), weights=trust)
-    slope = trust @ (log_sizes * means) / (trust @ log_sizes**2 + 1)
-    trend = np.average(means, weights=trust) + slope * log_sizes
+    ridge = np.average((means - level) ** 2, weights=trust) / _SIZE_EFFECT**2 + 1e-6
+    slope = trust @ (log_sizes * means) / (trust @ log_sizes**2 + ridge)
+    trend = level + slope * log_sizes
 
     n_free = max(len(own) - np.count_nonzero(counts), 1)
     spread = np.sqrt(np.sum((own - means[labels]) ** 2) / n_free)
     slack = spread * (_SLACK + 2 / np.sqrt(np.maximum(counts, 1)))
     departure = np.where(counts > 2, means - trend, 0)
-    return radii + trend + departure - np.clip(departure, -slack, slack)
+    return trend + departure - np.clip(departure, -slack, slack)
 
 
 @dataclass(frozen=True)
@@ -69,23 +67,29 @@ class Typicality:
         """Learn the distribution from the samples of whitened classes."""
         rows = HeldOutRows.of(classes, prior_share)
         distances, sizes = rows.prior_distances(), classes.sizes
-        own = distances[np.arange(len(distances)), rows.labels]
-        if not (own > 1e-12).any():
+        is_own = rows.labels[:, None] == np.arange(len(sizes))
+        spread_out = distances[is_own & (distances > 1e-12)]
+        if not len(spread_out):
             return cls._without_spread(classes)
         # Without a floor, a row on a class's mean would be infinitely typical.
-        floor = 0.05 * float(np.median(own[own > 1e-12]))
+        floor = 0.05 * float(np.median(spread_out))
         logs = _log_distances(distances, sizes, floor)
-        radii = _class_radii(logs, rows.labels, sizes)
-        misfits = np.sort((logs - radii).min(axis=1))
-        lower, upper = np.quantile(misfits, [0.25, 0.75])
-        spread = max(upper - lower, 0.5 / len(misfits))
-        knots = misfits[evenly_spaced(len(misfits), _N_KNOTS)]
-        bandwidth = BW * spread / np.sqrt(len(knots))
+        radii = _class_radii(logs[is_own], rows.labels, sizes)
+        logs -= radii
+        misfits = logs.min(axis=1)
+        # Rows that miss their own class include the strays, which would make the tail
+        # long enough to let in unknown kinds.
+        is_recognised = logs.argmin(axis=1) == rows.labels
+        if is_recognised.mean() > 0.5:
+            misfits = misfits[is_recognised]
+        knots = np.sort(misfits)[evenly_spaced(len(misfits), _N_KNOTS)]
+        lower, upper = np.quantile(knots, [0.25, 0.75])
+        bandwidth = max(upper - lower, 0.5 / len(knots)) / (2 * np.sqrt(len(knots)))
         return cls(classes.means, sizes, floor, radii, knots, bandwidth)
 
     @classmethod
     def _without_spread(cls, classes: Classes) -> Self:
-        """Take a class of one distinct row to reach most of the way to its neighbour."""
+        """Guess, for classes of one distinct row, from the distances between them."""
         means, sizes = classes.means, np.ones(len(classes.sizes))
         some = means[evenly_spaced(len(means), _N_KNOTS)]
         distances = distances_to_means(Points(some, np.zeros(len(some))), means)
@@ -94,7 +98,7 @@ class Typicality:
         floor = 0.01 * float(np.median(nearest))
         logs = _log_distances(np.maximum(distances, nearest / 2), sizes, floor)
         knots = np.median(logs.min(axis=1))[None]
-        return cls(means, sizes, floor, np.zeros(len(means)), knots, 0.12)
+        return cls(means, sizes, floor, np.zeros(len(means)), knots, _GUESSED_BANDWIDTH)
 
     def __call__(self, points: Points) -> np.ndarray:
         """Estimate the log of the share of known rows that fit worse than each row."""
