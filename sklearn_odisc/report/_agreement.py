@@ -23,7 +23,7 @@ class Score(NamedTuple):
 
 
 class Contingency(NamedTuple):
-    """Counts of shape (n_classes, n_clusters), with the label of each row and column."""
+    """Counts of shape (n_classes, n_clusters), and the labels of both."""
 
     counts: sparse.csr_array
     classes: np.ndarray

@@ -68,12 +68,11 @@ class ComparisonDisplay(Display):
         lower_is_better = self.score.startswith("neg_") or self.score == "fit_time"
         means = {method: np.mean(runs) for method, runs in self.scores.items()}
         methods = sorted(means, key=means.__getitem__, reverse=not lower_is_better)
-        runs = [self.scores[method] for method in methods]
         ax = self._use_axes(ax, (6.4, 1 + 0.36 * len(methods)))
         self.bars_ = ax.barh(
             -np.arange(len(methods)),
             [means[method] for method in methods],
-            xerr=[np.std(values, ddof=min(1, len(values) - 1)) for values in runs],
+            xerr=[np.std(self.scores[method]) for method in methods],
             color=["0.7" if method == CHANCE else "C0" for method in methods],
             tick_label=list(map(literal, methods)),
         )

@@ -36,7 +36,7 @@ def write_export(
             names = distinct_names([path.name for path in paths])
             for path, name in zip(paths, names, strict=True):
                 copy = folder / subfolder / name
-                # Not copy2: read-only originals must not give copies that resist sorting.
+                # Not copy2: the copy of a read-only file must be free to move.
                 shutil.copyfile(path, copy)
                 status = path.stat()
                 os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))

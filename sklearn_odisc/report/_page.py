@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -156,7 +157,7 @@ def write_report(
         for group in shown
     ]
     misfits = []
-    for index in sorted(np.flatnonzero(misfit), key=scores.__getitem__):
+    for index in np.flatnonzero(misfit)[np.argsort(scores[misfit], kind="stable")]:
         number = cluster_of[index]
         note = "In no cluster" if number < 0 else _heading(groups[number].label)
         misfits.append(Tile(index, names[index], note, links[index]))
@@ -194,8 +195,8 @@ def _default_names(images: list[Any]) -> list[str]:
         for index, image in enumerate(images)
         if isinstance(image, str | os.PathLike)
     }
-    folders = {file.parent.parts for file in files.values()}
-    depth = len(os.path.commonprefix(list(folders)))
+    levels = zip(*{file.parent.parts for file in files.values()}, strict=False)
+    depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     return [
         "/".join(files[index].parts[depth:]) if index in files else f"image {index}"
         for index in range(len(images))

@@ -50,7 +50,7 @@ class ResultsFolder:
         nearest = next(p for p in (self.path, *self.path.parents) if os.path.lexists(p))
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise NotADirectoryError(
-                f"{nearest} is not a folder that can be written to. Choose another --out."
+                f"{nearest} is not a writable folder. Choose another --out."
             )
         for name in self.files:
             if (self.path / name).is_dir():
@@ -90,6 +90,14 @@ class ResultsFolder:
                 # The user may have edited something while the run went on.
                 self.check()
                 self._put_in_place(draft)
+            except OSError as error:
+                if error.strerror is None:
+                    raise
+                where = f" ({error.filename})" if error.filename else ""
+                raise OSError(
+                    f"Cannot write the results to {self.path}: {error.strerror}{where}. "
+                    "Any earlier results are as they were."
+                ) from error
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 
