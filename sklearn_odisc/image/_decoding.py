@@ -89,11 +89,11 @@ class Picture(NamedTuple):
         image = self.image.convert("L") if mode == "L" else self.image
         return np.array(image.resize(size, resample).convert(mode))
 
-    def size_with_longer_side(self, side: int) -> tuple[int, int]:
-        """Scale ``full_size`` so that the longer side is ``side``."""
-        width, height = self.full_size
-        scale = side / max(width, height)
-        return max(1, round(width * scale)), max(1, round(height * scale))
+
+def with_longer_side(size: tuple[int, int], side: int) -> tuple[int, int]:
+    """Scale ``(width, height)`` so that the longer side is ``side``."""
+    scale = side / max(size)
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 class _PillowSettings:

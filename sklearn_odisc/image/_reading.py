@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from sklearn_odisc.image._batch import ImageBatch
-from sklearn_odisc.image._decoding import Source, decode
+from sklearn_odisc.image._decoding import Source, decode, with_longer_side
 
 
 def read_image(source: Source, *, max_side: int | None = None) -> np.ndarray:
@@ -47,7 +47,7 @@ def read_image(source: Source, *, max_side: int | None = None) -> np.ndarray:
     picture = decode(source, min_side=max_side)
     if max_side is None or max(picture.full_size) <= max_side:
         return picture.resized(picture.full_size)
-    return picture.resized(picture.size_with_longer_side(max_side))
+    return picture.resized(with_longer_side(picture.full_size, max_side))
 
 
 def find_unreadable(

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_odisc.cluster._base import possible_clusters
 from sklearn_odisc.image._batch import ImageBatch
-from sklearn_odisc.image._decoding import Picture, Source, decode
+from sklearn_odisc.image._decoding import Source, decode, with_longer_side
 from sklearn_odisc.image._dino_base import DinoTransformer
 from sklearn_odisc.image._segmentation import (
     LEAST_GAIN,
@@ -165,7 +165,8 @@ class RegionDiscovery(ClusterMixin, DinoTransformer):
         check_scalar(self.max_fit_images, "max_fit_images", Integral, min_val=1)
         rng = check_random_state(self.random_state)
         # A fit that fails must not leave old centres in use with a new model.
-        vars(self).pop("labels_", None)
+        if hasattr(self, "labels_"):
+            delattr(self, "labels_")
         self._fit_model(patch_tokens=True)
 
         shuffled = rng.permutation(len(images))
@@ -208,7 +209,7 @@ class RegionDiscovery(ClusterMixin, DinoTransformer):
         for regions in self._regions(block):
             size = regions.full_size
             if max_side is not None and max(size) > max_side:
-                size = Picture.size_with_longer_side(regions, max_side)
+                size = with_longer_side(size, max_side)
             maps.append(label_map(regions, self._kinds, size))
         return maps
 

@@ -1,10 +1,10 @@
-"""Upright RootSIFT descriptors, on a grid or at given points.
+"""Upright RootSIFT descriptors, on a grid or from given patches.
 
 A descriptor is 4 x 4 cells of 8 directions, in that order. Each cell holds the mean
 gradient strength per direction under a tent that reaches the next cells' centres.
 """
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,33 +17,33 @@ N_VALUES = N_CELLS * N_CELLS * N_DIRECTIONS
 
 # The image is shrunk until a cell is this many pixels wide.
 CELL = 4
+# What the tents cover, and a rim for the gradients.
+PATCH_SIDE = (N_CELLS + 1) * CELL + 2
 # (cell width in the image's pixels, step of the grid in cells)
 DENSE_SCALES = ((4, 2), (6, 1), (8, 1), (12, 1))
 # In cells. Just enough to shrink without aliasing; more blur lost accuracy.
 DENSE_BLUR = 1 / 8
 # A patch with a weaker mean gradient (2 grey levels a pixel) is mostly noise.
 MIN_CONTRAST = 0.008
+SQRT_2 = 2**0.5
 
 
-def direction_maps(image: np.ndarray) -> np.ndarray:
+def direction_maps(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Write each gradient as a sum along the two nearest of eight directions.
 
     Direction ``d`` is ``45 d`` degrees from the x axis, turning towards the y axis.
     """
-    y, x = gradients(image)
-    maps = np.empty((N_DIRECTIONS, *image.shape), dtype=np.float32)
-    minus_y, minus_x, size_y, size_x = -y, -x, np.abs(y), np.abs(x)
-    np.subtract(x, size_y, out=maps[0])
-    np.minimum(x, y, out=maps[1])
-    np.subtract(y, size_x, out=maps[2])
-    np.minimum(minus_x, y, out=maps[3])
-    np.subtract(minus_x, size_y, out=maps[4])
-    np.minimum(minus_x, minus_y, out=maps[5])
-    np.subtract(minus_y, size_x, out=maps[6])
-    np.minimum(x, minus_y, out=maps[7])
-    maps[1::2] *= np.float32(np.sqrt(2))
+    slopes = np.empty((5, *x.shape), dtype=np.float32)
+    slopes[0], slopes[1], slopes[4] = x, y, x
+    np.negative(slopes[:2], out=slopes[2:4])
+    along, sideways = slopes[:4], slopes[1:]  # for the four axes in turn
+    maps = np.empty((N_DIRECTIONS, *x.shape), dtype=np.float32)
+    straight, diagonal = maps[0::2], maps[1::2]
+    np.subtract(along, np.abs(sideways, out=straight), out=straight)
+    np.minimum(along, sideways, out=diagonal)
+    diagonal *= SQRT_2
     # NumPy vectorises the maximum of two arrays, but not of an array and a number.
-    return np.maximum(maps, np.zeros_like(x), out=maps)
+    return np.maximum(maps, np.zeros(x.shape, dtype=np.float32), out=maps)
 
 
 @lru_cache(maxsize=256)
@@ -51,10 +51,11 @@ def _tents(length: int, n_cells: int) -> np.ndarray:
     """Pooling weights for a row of cells that is centred on an axis."""
     centres = (np.arange(n_cells) - (n_cells - 1) / 2) * CELL + (length - 1) / 2
     weights = np.maximum(0, 1 - np.abs(centres[:, None] - np.arange(length)) / CELL)
-    return (weights / CELL).astype(np.float32)
+    # Using these along both axes also halves the central differences.
+    return (weights / (CELL * SQRT_2)).astype(np.float32)
 
 
-def _cells_along(length: int, step: int) -> int:
+def cells_along(length: int, step: int) -> int:
     """The fewest cells, in whole steps of the grid, whose centres span an axis."""
     n_steps = -(-max(0, length - N_CELLS * CELL) // (step * CELL))
     return N_CELLS + n_steps * step
@@ -62,29 +63,22 @@ def _cells_along(length: int, step: int) -> int:
 
 def grid_histograms(image: np.ndarray, step: int) -> np.ndarray:
     """Pool a centred grid of descriptors, ``step`` cells apart, row by row."""
-    down, across = (_tents(n, _cells_along(n, step)) for n in image.shape)
-    cells = down @ direction_maps(image) @ across.T
+    down, across = (_tents(n, cells_along(n, step)) for n in image.shape)
+    cells = down @ direction_maps(*gradients(image)) @ across.T
     cells = np.ascontiguousarray(cells.transpose(1, 2, 0))
     windows = sliding_window_view(cells, (N_CELLS, N_CELLS, N_DIRECTIONS))
     return windows[::step, ::step].reshape(-1, N_VALUES)
 
 
-def point_histograms(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Pool one descriptor around each (y, x), to the nearest pixel."""
-    side = (N_CELLS + 1) * CELL
-    margin = side // 2
-    maps = np.zeros((N_DIRECTIONS, *np.add(image.shape, side)), dtype=np.float32)
-    maps[:, margin:-margin, margin:-margin] = direction_maps(image)
-    top, left = np.floor(positions.T).astype(np.intp) + 1
-    patches = sliding_window_view(maps, (side, side), axis=(1, 2))
-    patches = patches.transpose(1, 2, 0, 3, 4)[top, left]  # (point, direction, y, x)
-    cells = patches.reshape(-1, side * side) @ _patch_weights(side)
-    return cells.reshape(-1, N_DIRECTIONS, N_CELLS**2).mT.reshape(-1, N_VALUES)
-
-
-@cache
-def _patch_weights(side: int) -> np.ndarray:
-    return np.kron(_tents(side, N_CELLS).T, _tents(side, N_CELLS).T)
+def patch_histograms(patches: np.ndarray) -> np.ndarray:
+    """Pool one descriptor from each of ``(PATCH_SIDE, PATCH_SIDE, n)`` patches."""
+    x = patches[1:-1, 2:] - patches[1:-1, :-2]
+    y = patches[2:, 1:-1] - patches[:-2, 1:-1]
+    side, _, n_patches = x.shape
+    tents = _tents(side, N_CELLS)
+    rows = tents @ direction_maps(x, y).reshape(N_DIRECTIONS, side, -1)
+    cells = tents @ rows.reshape(N_DIRECTIONS, N_CELLS, side, n_patches)
+    return cells.transpose(3, 1, 2, 0).reshape(n_patches, N_VALUES)
 
 
 def root_normalise(histograms: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class Vocabulary(NamedTuple):
 def learn_vocabulary(
     descriptors: np.ndarray, n_words: int, rng: np.random.RandomState
 ) -> Vocabulary:
-    """Find exactly ``n_words`` words among at least as many descriptors, and spoil those."""
+    """Find ``n_words`` words in at least as many descriptors, which it overwrites."""
     mean = descriptors.mean(axis=0, dtype=np.float64).astype(np.float32)
     descriptors -= mean
     covariance = (descriptors.T @ descriptors).astype(np.float64) / len(descriptors)

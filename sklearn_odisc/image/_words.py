@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn_odisc._validation import check_option
 from sklearn_odisc.image._base import ImageTransformer
 from sklearn_odisc.image._batch import ImageBatch
-from sklearn_odisc.image._decoding import Source, decode
+from sklearn_odisc.image._decoding import Source, decode, with_longer_side
 from sklearn_odisc.image._detectors import DETECTORS, detector_histograms
 from sklearn_odisc.image._sift import dense_histograms, root_normalise
 from sklearn_odisc.image._vocabulary import learn_vocabulary
@@ -25,15 +25,19 @@ SAMPLE_PER_WORD = 20
 SAMPLE_IMAGES = 500
 # The sample then takes 1 GB.
 MAX_WORDS = 100_000
-# Blurring by matrix products takes time as the cube of the side.
+# An image of the largest size has some 50,000 dense descriptors.
 MIN_SIZE, MAX_SIZE = 16, 1024
+
+# Until a block this large has been freed, glibc hands each image's work arrays back to
+# the system (see M_MMAP_THRESHOLD), and faulting them in again takes a third of the time.
+np.empty(2**24, dtype=np.uint8)
 
 
 def describe(source: Source, size: int, detectors: tuple[str, ...]) -> np.ndarray:
     """Read an image, and return the RootSIFT descriptors from each detector."""
     picture = decode(source, min_side=size)
     pixels = picture.resized(
-        picture.size_with_longer_side(size), "L", Image.Resampling.BILINEAR
+        with_longer_side(picture.full_size, size), "L", Image.Resampling.BILINEAR
     )
     grey = pixels / np.float32(255)
     histograms = [
