@@ -1,0 +1,150 @@
+"""The passes over the counts that every count model makes, dense and sparse.
+
+A row's word frequencies are explained by rates, ``weights @ topics``. All that the
+models need are sums over words of ``frequencies / rates`` and of its relatives.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_odisc._blocks import row_blocks
+from sklearn_odisc._matrices import Rows, stored_values, to_dense
+
+# Looking up the topics of one of a row's words costs as much as eight dense columns.
+MAX_SPARSE_DENSITY = 0.125
+# Sparse tiles outgrow the second-level cache, to spare threads the calls between them.
+SPARSE_TILE_VALUES = 2**19
+
+
+class CountBlock:
+    """Rows of word frequencies and their totals, cut into tiles that fit the cache.
+
+    A tile is its rows' numbers, their frequencies, and the words that those belong to
+    (``None`` for all). ``active`` masks the rows to visit; the others get zeros.
+    """
+
+    def __init__(self, frequencies: Rows, totals: np.ndarray, n_topics: int) -> None:
+        self.totals = totals
+        self._dtype = frequencies.dtype
+        n_rows, n_words = frequencies.shape
+        self._tiles: list[tuple[np.ndarray, np.ndarray, np.ndarray | None]] = []
+        n_used = np.count_nonzero(stored_values(frequencies) > 0)
+        self._is_dense = n_used > MAX_SPARSE_DENSITY * n_rows * n_words
+        if self._is_dense:
+            frequencies = to_dense(frequencies)
+            # The frequencies share the cache with their rates.
+            row_bytes = 2 * n_words * self._dtype.itemsize
+            for cut in row_blocks(n_rows, row_bytes, min_rows=48):
+                self._tiles.append((np.arange(n_rows)[cut], frequencies[cut], None))
+        else:
+            self._pad_into_tiles(sparse.csr_array(frequencies), n_topics)
+
+    def _pad_into_tiles(self, frequencies: sparse.csr_array, n_topics: int) -> None:
+        """Pad rows of like length with zeros, so that their products run as a batch."""
+        lengths = np.diff(frequencies.indptr)
+        self._order = np.argsort(-lengths, kind="stable")
+        frequencies, lengths = frequencies[self._order], lengths[self._order]
+        widths, cuts = lengths.copy(), [0]
+        while (start := cuts[-1]) < len(lengths):
+            height = 1 + SPARSE_TILE_VALUES // max(1, int(lengths[start]) * n_topics)
+            cuts.append(min(start + height, len(lengths)))
+            widths[start : cuts[-1]] = lengths[start]
+        ends = np.concatenate([[0], np.cumsum(widths)])
+        used = np.repeat(
+            np.tile([True, False], len(lengths)),
+            np.column_stack([lengths, widths - lengths]).ravel(),
+        )
+        values, words = np.zeros(ends[-1], self._dtype), np.zeros(ends[-1], np.intp)
+        values[used], words[used] = frequencies.data, frequencies.indices
+        self._layout = words, ends
+        for start, stop in zip(cuts, cuts[1:], strict=False):
+            span, shape = slice(ends[start], ends[stop]), (stop - start, widths[start])
+            rows = self._order[start:stop]
+            self._tiles.append(
+                (rows, values[span].reshape(shape), words[span].reshape(shape))
+            )
+
+    def _visit(
+        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """Yield each tile's rows, frequencies, rates, and the topics of its words."""
+        weights = weights.astype(self._dtype)
+        for rows, frequencies, words in self._tiles:
+            if active is not None and not (kept := active[rows]).all():
+                if not kept.any():
+                    continue
+                rows, frequencies = rows[kept], frequencies[kept]
+                words = None if words is None else words[kept]
+            if words is None:
+                yield rows, frequencies, weights[rows] @ topics, topics.T
+            else:
+                own = topics.T.take(words, axis=0, mode="clip")  # rows, words, topics
+                yield rows, frequencies, (own @ weights[rows, :, None])[..., 0], own
+
+    def slopes(
+        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray
+    ) -> np.ndarray:
+        """Return the derivative of each row's mean log rate by each weight."""
+        slopes = np.zeros(weights.shape)
+        for rows, frequencies, rates, own in self._visit(weights, topics, active):
+            slopes[rows] = _sum_over_words(np.divide(frequencies, rates, rates), own)
+        return slopes
+
+    def mean_log_rates(
+        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray
+    ) -> np.ndarray:
+        """Return the log rate of each row's words, averaged by their frequencies."""
+        means = np.zeros(len(weights))
+        for rows, frequencies, rates, _ in self._visit(weights, topics, active):
+            means[rows] = np.vecdot(frequencies, np.log(rates, rates))
+        return means
+
+    def quadratic_terms(
+        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the mean log rates, their slopes, and how fast each slope falls."""
+        means = np.zeros(len(weights))
+        slopes, curvatures = np.zeros((2, *weights.shape))
+        squares = np.square(topics.T) if self._is_dense else None
+        for rows, frequencies, rates, own in self._visit(weights, topics, active):
+            ratios = frequencies / rates
+            slopes[rows] = _sum_over_words(ratios, own)
+            own = np.square(own, own) if squares is None else squares
+            curvatures[rows] = _sum_over_words(np.divide(ratios, rates, ratios), own)
+            means[rows] = np.vecdot(frequencies, np.log(rates, rates))
+        return means, slopes, curvatures
+
+    def expectations(
+        self, weights: np.ndarray, topics: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the mean log rates, their slopes, and the slopes for the topics.
+
+        The last are of the rows' sum, each weighted by its total.
+        """
+        means, slopes = np.empty(len(weights)), np.empty(weights.shape)
+        masses = (weights * self.totals[:, None]).astype(self._dtype)
+        topic_slopes = np.zeros_like(topics) if self._is_dense else None
+        all_ratios = []
+        for rows, frequencies, rates, own in self._visit(weights, topics):
+            ratios = frequencies / rates
+            means[rows] = np.vecdot(frequencies, np.log(rates, rates))
+            slopes[rows] = _sum_over_words(ratios, own)
+            if topic_slopes is None:
+                all_ratios.append(ratios.ravel())
+            else:
+                topic_slopes += masses[rows].T @ ratios
+        if topic_slopes is None:
+            shape = (topics.shape[1], len(weights))
+            by_word = sparse.csc_array(
+                (np.concatenate(all_ratios), *self._layout), shape
+            )
+            topic_slopes = (by_word @ masses[self._order]).T
+        return means, slopes, topic_slopes
+
+
+def _sum_over_words(ratios: np.ndarray, own_topics: np.ndarray) -> np.ndarray:
+    if own_topics.ndim == 2:
+        return ratios @ own_topics
+    return (ratios[:, None, :] @ own_topics)[:, 0]
