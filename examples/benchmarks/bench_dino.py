@@ -1,8 +1,9 @@
 """DinoFeatures against ``transformers``: speed, start-up, accuracy and the cache.
 
-Name the parts to run, or none for all of them: speed startup accuracy cache.
+Name the parts to run, or none for all of them: speed large startup accuracy cache.
 """
 
+import io
 import os
 import subprocess
 import sys
@@ -153,13 +154,34 @@ def accuracy(cache_dir=None):
     report(what, np.mean(ours), at_least=np.mean(peer) - 0.01)
 
 
+def write_distinct_files(folder, photos, n_files):
+    paths = [Path(folder, f"{number}.jpg") for number in range(n_files)]
+    for number, path in enumerate(paths):
+        # Decoders ignore what follows the picture, but it makes each file new.
+        path.write_bytes(photos[number % len(photos)] + str(number).encode())
+    return paths
+
+
+def large():
+    with Image.open(reference_paths("objects20")[0]) as photo:
+        pixels = np.array(photo.convert("RGB").resize((4000, 3000)))
+    grain = np.random.default_rng(0).integers(8, size=pixels.shape, dtype=np.uint8)
+    encoded = io.BytesIO()
+    Image.fromarray(pixels ^ grain).save(encoded, "JPEG", quality=95)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = write_distinct_files(folder, [encoded.getvalue()], 64)
+        features = DinoFeatures().fit(paths)
+        seconds, _ = timed(lambda: features.transform(paths))
+    what = f"Images a second, 12 megapixels in {encoded.tell() / 1e6:.1f} MB"
+    report(what, len(paths) / seconds)
+    small = reference_paths("objects20")[:1]
+    report("Seconds for one small image", timed(lambda: features.transform(small))[0])
+
+
 def cache(n_files=40_000):
     photos = [path.read_bytes() for path in reference_paths("objects20")[::10]]
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{number}.jpg") for number in range(n_files)]
-        for number, path in enumerate(paths):
-            # Decoders ignore what follows the picture, but it makes each file new.
-            path.write_bytes(photos[number % len(photos)] + str(number).encode())
+        paths = write_distinct_files(folder, photos, n_files)
         # A small size shortens the first run, and leaves the second one the same.
         features = DinoFeatures(size=14, cache_dir=Path(folder, "cache"))
         features.fit_transform(paths)
@@ -168,6 +190,6 @@ def cache(n_files=40_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, startup, accuracy, cache)}
+    parts = {part.__name__: part for part in (speed, large, startup, accuracy, cache)}
     for name in sys.argv[1:] or parts:
         parts[name]()

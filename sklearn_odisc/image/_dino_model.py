@@ -49,7 +49,7 @@ class DinoModel:
     size: int
     precision: str
     patch_tokens: bool
-    version: int = GRAPH_VERSION
+    version: int = field(default=GRAPH_VERSION, compare=False)
 
     @classmethod
     def find(
