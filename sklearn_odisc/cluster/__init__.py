@@ -2,11 +2,13 @@
 
 from sklearn_odisc.cluster._kernel import KernelPCADiscovery, SpectralDiscovery
 from sklearn_odisc.cluster._kmeans import KMeansDiscovery, PCADiscovery
+from sklearn_odisc.cluster._nmf import NMFDiscovery
 from sklearn_odisc.cluster._random import RandomDiscovery
 
 __all__ = [
     "KMeansDiscovery",
     "KernelPCADiscovery",
+    "NMFDiscovery",
     "PCADiscovery",
     "RandomDiscovery",
     "SpectralDiscovery",
