@@ -2,12 +2,14 @@
 
 from sklearn_odisc.cluster._kernel import KernelPCADiscovery, SpectralDiscovery
 from sklearn_odisc.cluster._kmeans import KMeansDiscovery, PCADiscovery
+from sklearn_odisc.cluster._lda import LDADiscovery
 from sklearn_odisc.cluster._nmf import NMFDiscovery
 from sklearn_odisc.cluster._random import RandomDiscovery
 
 __all__ = [
     "KMeansDiscovery",
     "KernelPCADiscovery",
+    "LDADiscovery",
     "NMFDiscovery",
     "PCADiscovery",
     "RandomDiscovery",
