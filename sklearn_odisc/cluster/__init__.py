@@ -1,5 +1,6 @@
 """Discovery methods: estimators that group rows without labels."""
 
+from sklearn_odisc.cluster._gamma_poisson import GammaPoissonDiscovery
 from sklearn_odisc.cluster._kernel import KernelPCADiscovery, SpectralDiscovery
 from sklearn_odisc.cluster._kmeans import KMeansDiscovery, PCADiscovery
 from sklearn_odisc.cluster._lda import LDADiscovery
@@ -7,6 +8,7 @@ from sklearn_odisc.cluster._nmf import NMFDiscovery
 from sklearn_odisc.cluster._random import RandomDiscovery
 
 __all__ = [
+    "GammaPoissonDiscovery",
     "KMeansDiscovery",
     "KernelPCADiscovery",
     "LDADiscovery",
