@@ -147,7 +147,7 @@ class BayesianTClassifier(QuadraticClassifier):
     def _fit_paper_form(
         self, X: Rows, groups: list[np.ndarray], strengths: np.ndarray
     ) -> Classes:
-        max_samples = FINAL_BUDGET.rows_per_class(len(self.classes_))
+        max_samples = FINAL_BUDGET.rows_per_class(len(groups), X.shape[1])
         classes = summarize(X, groups, centred_frame(X)[0], max_samples)
         if self.normalized:
             self._check_density_exists(classes.sizes, strengths)

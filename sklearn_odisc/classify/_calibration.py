@@ -6,6 +6,8 @@ import numpy as np
 
 # Very soft targets let every row, not only the few near a boundary, place the offsets.
 _OFFSET_SMOOTHING = 0.1
+# They also bias them, so they harden once every class has this many held-out rows.
+_AMPLE_ROWS = 30
 # Offsets follow a trend in ln(class size), whose slope has this penalty.
 _TREND_PENALTY = 0.15
 # A class departs from the trend at a penalty of (this / its held-out rows) ** 1.5.
@@ -115,9 +117,8 @@ def calibrate(
     log_sizes = np.log(sizes)
     prior = np.diag((counts / _TRUSTED_ROWS) ** 1.5)
     penalty = np.linalg.inv(prior + np.outer(log_sizes, log_sizes) / _TREND_PENALTY)
-    slope, offsets, _ = _fit_softmax(
-        scores, labels, weights, _OFFSET_SMOOTHING, penalty
-    )
+    smoothing = _OFFSET_SMOOTHING * min(1, (_AMPLE_ROWS / counts.min()) ** 2)
+    slope, offsets, _ = _fit_softmax(scores, labels, weights, smoothing, penalty)
     # Those soft targets leave the probabilities timid. Sharpen them with Platt's
     # targets, which doubt just one row in all.
     logits = slope[:, None, None] * scores + offsets[:, :, None]

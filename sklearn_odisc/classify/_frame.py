@@ -76,6 +76,18 @@ class Classes:
     def n_features(self) -> int:
         return len(self.frame.centre)
 
+    def pooled_scatter(self) -> np.ndarray:
+        """Add up the classes' scatter matrices."""
+        rank = self.means.shape[1]
+        total = np.zeros((rank, rank))
+        # A product per class would write the whole matrix for a few rows each.
+        n_rows = sum(len(root) for root in self.roots)
+        step = -(-max(rank, _MIN_BLOCK_ROWS) * len(self.roots) // n_rows)
+        for start in range(0, len(self.roots), step):
+            roots = np.concatenate(self.roots[start : start + step])
+            total += roots.T @ roots
+        return total
+
     def scatter_traces(self) -> np.ndarray:
         """Sum each class's squared deviations from its mean."""
         return np.array([np.vdot(root, root) for root in self.roots])
@@ -97,8 +109,8 @@ class Classes:
                 self.frame, axes=rotation if axes is None else axes @ rotation
             ),
             means=self.means @ rotation,
-            roots=_multiply_all(self.roots, rotation),
-            samples=_multiply_all(self.samples, rotation),
+            roots=[root @ rotation for root in self.roots],
+            samples=[sample @ rotation for sample in self.samples],
         )
 
     def stretched(self, stretch: np.ndarray | float, outside_stretch: float) -> Self:
@@ -121,12 +133,6 @@ class Classes:
             roots=[self.roots[index] for index in chosen],
             samples=[rows[evenly_spaced(len(rows), max_samples)] for rows in samples],
         )
-
-
-def _multiply_all(matrices: list[np.ndarray], right: np.ndarray) -> list[np.ndarray]:
-    # One tall product is much quicker than a thousand thin ones.
-    ends = np.cumsum([len(matrix) for matrix in matrices])
-    return np.split(np.concatenate(matrices) @ right, ends[:-1])
 
 
 def evenly_spaced(n_items: int, at_most: int) -> np.ndarray:
@@ -167,9 +173,9 @@ def _blocks(n_rows: int, n_features: int) -> list[slice]:
 
 
 def centred_frame(X: Rows) -> tuple[Frame, np.ndarray]:
-    """Find a frame that makes ``X`` centred and of order 1, and the columns' spreads.
+    """Find the frame where ``X`` has mean 0 and, on average, columns of variance 1.
 
-    The spreads are standard deviations in that frame, exactly 0 for a constant column.
+    Also give each column's standard deviation there: exactly 0 if it is constant.
     """
     n_rows, n_features = X.shape
     first = to_dense(X[:1])[0].astype(np.float64)
@@ -183,7 +189,9 @@ def centred_frame(X: Rows) -> tuple[Frame, np.ndarray]:
         return np.array([rows.sum(axis=0), np.einsum("ij,ij->j", rows, rows)])
 
     mean, square = sum(map_threads(moments, _blocks(n_rows, n_features))) / n_rows
-    return Frame(first + mean * unit, unit), np.sqrt(np.maximum(square - mean**2, 0))
+    variances = np.maximum(square - mean**2, 0)
+    typical = float(np.sqrt(variances.mean())) or 1.0
+    return Frame(first + mean * unit, unit * typical), np.sqrt(variances) / typical
 
 
 def _summarize_class(

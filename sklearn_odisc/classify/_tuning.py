@@ -32,8 +32,10 @@ _EVIDENCE = 1.0
 
 # Keeping more eigenvectors of a class slowed predictions and did not improve them.
 _AUTO_COMPONENTS = 50
-# Standardising is tried if a feature's spread is this far below the typical one.
-_UNEQUAL_SPREAD = 5
+# Standardising is tried if a feature's spread is below this share of the typical one.
+_SMALL_SPREAD = 0.2
+# One far outlier must not raise the prior's floor over every other class's detail.
+_MAX_INFLATION = 10
 # The typical fitted slope of the logits in ln(distance), for data too small to fit one.
 _TYPICAL_SLOPE = 7.0
 
@@ -43,22 +45,25 @@ class Budget(NamedTuple):
 
     n_classes: int
     n_entries: int
+    n_rows_per_class: int
 
-    def rows_per_class(self, n_classes: int) -> int:
+    def rows_per_class(self, n_classes: int, n_features: int) -> int:
         """Count the rows that each class may hold out."""
         n_classes = max(1, min(n_classes, self.n_classes))
-        return min(max(self.n_entries // n_classes**2, 1), 300)
+        # Narrow rows cost little, and more of them tell close settings apart.
+        most = self.n_rows_per_class * max(1, 128 // n_features)
+        return min(max(self.n_entries // n_classes**2, 1), most)
 
     def choose(self, classes: Classes) -> tuple[np.ndarray, int]:
         """Pick classes of all sizes that can spare a row, and how many each gives."""
         order = np.lexsort((squared_norms(classes.means), classes.sizes))
         order = order[classes.sizes[order] > 1]
         chosen = np.sort(order[evenly_spaced(len(order), self.n_classes)])
-        return chosen, self.rows_per_class(len(chosen))
+        return chosen, self.rows_per_class(len(chosen), classes.n_features)
 
 
-SEARCH_BUDGET = Budget(n_classes=64, n_entries=30_000)
-FINAL_BUDGET = Budget(n_classes=1000, n_entries=2_000_000)
+SEARCH_BUDGET = Budget(n_classes=64, n_entries=30_000, n_rows_per_class=150)
+FINAL_BUDGET = Budget(n_classes=1000, n_entries=1_000_000, n_rows_per_class=300)
 
 
 @dataclass(frozen=True)
@@ -74,11 +79,15 @@ class Pool:
     def of(cls, classes: Classes) -> Self:
         """Pool the classes' scatter."""
         dof = max(int(classes.sizes.sum()) - len(classes.sizes), 1)
-        roots = np.concatenate(classes.roots)
-        variances, rotation = np.linalg.eigh(roots.T @ roots / dof)
-        del roots
+        variances, rotation = np.linalg.eigh(classes.pooled_scatter() / dof)
         variances = np.maximum(variances, 0)
-        mean = classes.usable_variance(variances.sum() / classes.n_features)
+        total = variances.sum()
+        per_class = classes.scatter_traces() / np.maximum(classes.sizes - 1, 1)
+        per_class = per_class[per_class > 1e-20]
+        if len(per_class):
+            typical = np.quantile(per_class, 0.5, method="lower")
+            total = min(total, _MAX_INFLATION * typical)
+        mean = classes.usable_variance(total / classes.n_features)
         return cls(classes.rotated(rotation), variances, mean, dof)
 
     def select(self, chosen: np.ndarray, max_samples: int) -> Self:
@@ -95,7 +104,6 @@ class Pool:
 class Setting(NamedTuple):
     """One choice of everything that is searched."""
 
-    pool: Pool
     shrinkage: float
     strengths: np.ndarray  # (n_classes,)
     dof: float
@@ -116,12 +124,11 @@ def _frames(X: Rows, may_standardize: bool) -> list[Frame]:
     """List the frames worth trying, likeliest first."""
     frame, spreads = centred_frame(X)
     frames = [frame]
-    typical = np.sqrt(np.mean(spreads**2))
-    units = np.where(spreads > 0, spreads, typical)
-    if may_standardize and units.min() * _UNEQUAL_SPREAD < typical:
+    units = np.where(spreads > 0, spreads, 1)
+    if may_standardize and units.min() < _SMALL_SPREAD:
         frames.append(replace(frame, unit=frame.unit * units))
         # If a few features drown the rest, they are most likely in other units.
-        if np.median(units) * _UNEQUAL_SPREAD < typical:
+        if np.median(units) < _SMALL_SPREAD:
             frames.reverse()
     return frames
 
@@ -187,12 +194,12 @@ def _regret(losses: np.ndarray, usual: np.ndarray) -> np.ndarray:
 
 def _search(
     pools: Iterator[Pool], shrinkages: tuple[float, ...], strengths: np.ndarray
-) -> Setting:
-    """Choose the setting with the least held-out loss."""
+) -> tuple[Setting, Classes, float]:
+    """Choose the setting with the least held-out loss, and whiten the classes by it."""
     best, least_regret, usual = None, 0.0, None
     for pool in pools:
         if best is None:
-            best = Setting(pool, shrinkages[0], strengths[0], _HEAVY_TAILS)
+            best = pool, Setting(shrinkages[0], strengths[0], _HEAVY_TAILS)
             chosen, max_samples = SEARCH_BUDGET.choose(pool.classes)
             if len(chosen) < 2:
                 break
@@ -208,13 +215,14 @@ def _search(
             if regrets.min() < least_regret - 1e-6:
                 least_regret = regrets.min()
                 tails, strength = divmod(regrets.argmin(), len(strengths))
-                best = Setting(pool, shrinkage, strengths[strength], dofs[tails])
+                best = pool, Setting(shrinkage, strengths[strength], dofs[tails])
             loss = losses.sum(axis=1).min()
             if loss > 1.05 * previous:
                 break
             previous = min(previous, loss)
     assert best is not None
-    return best
+    pool, setting = best
+    return setting, *pool.whiten(setting.shrinkage)
 
 
 def _calibrate_setting(
@@ -236,7 +244,8 @@ def _calibrate_setting(
     largest_rank = max(len(spectrum.values) for spectrum in spectra)
     if n_components is None and largest_rank > 2 * _AUTO_COMPONENTS:
         brief = _assess(*arguments, _AUTO_COMPONENTS)
-        clear_gain = 0.1 * brief.losses.sum()
+        # The folds flatter the full form a little, and it is several times slower.
+        clear_gain = 0.02 + 0.25 * brief.losses.sum()
         if _regret(fitted.losses, brief.losses)[0] > -clear_gain:
             fitted, n_components = brief, _AUTO_COMPONENTS
     offsets = fitted.trend[0] * np.log(classes.sizes)
@@ -256,15 +265,14 @@ def tune(
     frames = _frames(X, may_standardize=pooled)
     groups = thin_bursts(X, groups, frames[0])
     sizes = np.array([len(members) for members in groups])
-    max_samples = FINAL_BUDGET.rows_per_class(int(np.sum(sizes > 1)))
+    max_samples = FINAL_BUDGET.rows_per_class(int(np.sum(sizes > 1)), X.shape[1])
     if strengths is None:
         strengths = np.outer(_STRENGTHS, np.sqrt(sizes))
-    setting = _search(
+    setting, classes, prior_share = _search(
         (Pool.of(summarize(X, groups, frame, max_samples)) for frame in frames),
         _SHRINKAGES if pooled else (1.0,),
         np.atleast_2d(strengths),
     )
-    classes, prior_share = setting.pool.whiten(setting.shrinkage)
     spectra = class_spectra(classes)
     temperature, offsets, n_components = _calibrate_setting(
         setting, classes, prior_share, spectra, n_components

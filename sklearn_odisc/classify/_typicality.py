@@ -15,7 +15,7 @@ from sklearn_odisc.classify._quadratic import distances_to_means
 _VAGUENESS = 0.5
 # How much the log distance is expected to change per unit of ln(class size).
 _SIZE_EFFECT = 0.1
-# A class gets a radius of its own only for what lies beyond this many standard
+# A class gets a radius of its own only if it is off by over this many standard
 # deviations. Fully separate radii let loose classes take in unknown kinds.
 _SLACK = 1.0
 _N_KNOTS = 200
@@ -45,10 +45,10 @@ def _class_radii(own: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.n
     trend = level + slope * log_sizes
 
     n_free = max(len(own) - np.count_nonzero(counts), 1)
-    spread = np.sqrt(np.sum((own - means[labels]) ** 2) / n_free)
+    spread = np.sqrt(np.sum((own - means[labels]) ** 2) / n_free) + 1e-6
     slack = spread * (_SLACK + 2 / np.sqrt(np.maximum(counts, 1)))
     departure = np.where(counts > 2, means - trend, 0)
-    return trend + departure - np.clip(departure, -slack, slack)
+    return trend + departure * (1 - (slack / np.maximum(abs(departure), slack)) ** 2)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Typicality:
         rows = HeldOutRows.of(classes, prior_share)
         distances, sizes = rows.prior_distances(), classes.sizes
         is_own = rows.labels[:, None] == np.arange(len(sizes))
-        spread_out = distances[is_own & (distances > 1e-12)]
+        spread_out = distances[is_own & (distances > 1e-20)]
         if not len(spread_out):
             return cls._without_spread(classes)
         # Without a floor, a row on a class's mean would be infinitely typical.
