@@ -28,8 +28,8 @@ MAX_WORDS = 100_000
 # An image of the largest size has some 50,000 dense descriptors.
 MIN_SIZE, MAX_SIZE = 16, 1024
 
-# Until a block this large has been freed, glibc hands each image's work arrays back to
-# the system (see M_MMAP_THRESHOLD), and faulting them in again takes a third of the time.
+# Until a block this large has been freed, glibc hands each image's work arrays back
+# (see M_MMAP_THRESHOLD), and faulting them in again takes a third of the time.
 np.empty(2**24, dtype=np.uint8)
 
 

@@ -1,0 +1,70 @@
+"""From folders of public photos to scores."""
+
+import numpy as np
+import pytest
+from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import Bunch
+
+from sklearn_odisc.cluster import NMFDiscovery, RandomDiscovery, SpectralDiscovery
+from sklearn_odisc.datasets import load_image_folder, load_msrc2
+from sklearn_odisc.image import BagOfVisualWords
+from sklearn_odisc.metrics import get_scorer
+
+
+def test_a_pipeline_is_cross_validated_with_oracle_scorers(data_dir):
+    everything = load_image_folder(data_dir / "objects20")
+    # Twenty photos of every third class.
+    some = np.hstack(
+        [np.flatnonzero(everything.target == c)[:20] for c in range(0, 20, 3)]
+    )
+    data = Bunch(paths=everything.paths[some], target=everything.target[some])
+
+    scores = cross_validate(
+        make_pipeline(BagOfVisualWords(), SpectralDiscovery(20)),
+        data.paths,
+        data.target,
+        cv=StratifiedKFold(5, shuffle=True, random_state=0),
+        scoring={
+            name: get_scorer(name)
+            for name in ["oracle_purity", "neg_oracle_conditional_entropy"]
+        },
+    )
+
+    assert scores["test_oracle_purity"].mean() > 1 / 7 + 0.1
+    assert -scores["test_neg_oracle_conditional_entropy"].mean() < np.log2(7) - 0.3
+
+
+@pytest.fixture(scope="module")
+def scenes(data_dir):
+    return load_msrc2(data_dir / "msrc2")
+
+
+def test_msrc2_is_complete(scenes):
+    assert scenes.target.shape == (591, 21)
+    assert scenes.target.any(axis=1).all()
+    assert scenes.target.sum(axis=0).min() >= 20
+
+
+def test_shares_of_several_objects_are_scored_against_label_sets(scenes):
+    def validate(method):
+        words = BagOfVisualWords(100, size=96, random_state=0)
+        scores = cross_validate(
+            make_pipeline(words, method),
+            scenes.paths,
+            scenes.target,
+            cv=KFold(2, shuffle=True, random_state=0),
+            scoring={
+                "f1": get_scorer("oracle_f1"),
+                "hamming": get_scorer("oracle_hamming_accuracy"),
+            },
+            error_score="raise",
+        )
+        return scores["test_f1"].mean(), scores["test_hamming"].mean()
+
+    f1, hamming = validate(NMFDiscovery(21, random_state=0))
+    chance_f1, chance_hamming = validate(RandomDiscovery(21, random_state=0))
+    assert f1 > chance_f1 + 0.1
+    # Sending every cluster to void is right about each class that is absent.
+    assert chance_hamming == pytest.approx(1 - scenes.target.mean(), abs=0.01)
+    assert hamming > chance_hamming
