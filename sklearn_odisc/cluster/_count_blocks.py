@@ -5,6 +5,7 @@ models need are sums over words of ``frequencies / rates`` and of its relatives.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +23,8 @@ class CountBlock:
     """Rows of word frequencies and their totals, cut into tiles that fit the cache.
 
     A tile is its rows' numbers, their frequencies, and the words that those belong to
-    (``None`` for all). ``active`` masks the rows to visit; the others get zeros.
+    (``None`` for all). A pass may visit only the ``chosen`` rows; its weights and
+    its results then have one row for each of those.
     """
 
     def __init__(self, frequencies: Rows, totals: np.ndarray, n_topics: int) -> None:
@@ -34,8 +36,7 @@ class CountBlock:
         self._is_dense = n_used > MAX_SPARSE_DENSITY * n_rows * n_words
         if self._is_dense:
             frequencies = to_dense(frequencies)
-            # The frequencies share the cache with their rates.
-            row_bytes = 2 * n_words * self._dtype.itemsize
+            row_bytes = n_words * self._dtype.itemsize
             for cut in row_blocks(n_rows, row_bytes, min_rows=48):
                 self._tiles.append((np.arange(n_rows)[cut], frequencies[cut], None))
         else:
@@ -59,7 +60,7 @@ class CountBlock:
         values, words = np.zeros(ends[-1], self._dtype), np.zeros(ends[-1], np.intp)
         values[used], words[used] = frequencies.data, frequencies.indices
         self._layout = words, ends
-        for start, stop in zip(cuts, cuts[1:], strict=False):
+        for start, stop in pairwise(cuts):
             span, shape = slice(ends[start], ends[stop]), (stop - start, widths[start])
             rows = self._order[start:stop]
             self._tiles.append(
@@ -67,12 +68,15 @@ class CountBlock:
             )
 
     def _visit(
-        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray | None = None
+        self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield each tile's rows, frequencies, rates, and the topics of its words."""
+        """Yield each tile's places in ``chosen``, frequencies, rates and topics."""
         weights = weights.astype(self._dtype)
+        places = np.full(len(self.totals), -1)
+        places[chosen] = np.arange(len(chosen))
         for rows, frequencies, words in self._tiles:
-            if active is not None and not (kept := active[rows]).all():
+            rows = places[rows]
+            if not (kept := rows >= 0).all():
                 if not kept.any():
                     continue
                 rows, frequencies = rows[kept], frequencies[kept]
@@ -84,31 +88,31 @@ class CountBlock:
                 yield rows, frequencies, (own @ weights[rows, :, None])[..., 0], own
 
     def slopes(
-        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray
+        self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> np.ndarray:
         """Return the derivative of each row's mean log rate by each weight."""
         slopes = np.zeros(weights.shape)
-        for rows, frequencies, rates, own in self._visit(weights, topics, active):
+        for rows, frequencies, rates, own in self._visit(weights, topics, chosen):
             slopes[rows] = _sum_over_words(np.divide(frequencies, rates, rates), own)
         return slopes
 
     def mean_log_rates(
-        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray
+        self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> np.ndarray:
         """Return the log rate of each row's words, averaged by their frequencies."""
         means = np.zeros(len(weights))
-        for rows, frequencies, rates, _ in self._visit(weights, topics, active):
+        for rows, frequencies, rates, _ in self._visit(weights, topics, chosen):
             means[rows] = np.vecdot(frequencies, np.log(rates, rates))
         return means
 
     def quadratic_terms(
-        self, weights: np.ndarray, topics: np.ndarray, active: np.ndarray
+        self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the mean log rates, their slopes, and how fast each slope falls."""
         means = np.zeros(len(weights))
         slopes, curvatures = np.zeros((2, *weights.shape))
         squares = np.square(topics.T) if self._is_dense else None
-        for rows, frequencies, rates, own in self._visit(weights, topics, active):
+        for rows, frequencies, rates, own in self._visit(weights, topics, chosen):
             ratios = frequencies / rates
             slopes[rows] = _sum_over_words(ratios, own)
             own = np.square(own, own) if squares is None else squares
@@ -126,8 +130,8 @@ class CountBlock:
         means, slopes = np.empty(len(weights)), np.empty(weights.shape)
         masses = (weights * self.totals[:, None]).astype(self._dtype)
         topic_slopes = np.zeros_like(topics) if self._is_dense else None
-        all_ratios = []
-        for rows, frequencies, rates, own in self._visit(weights, topics):
+        every, all_ratios = np.arange(len(weights)), []
+        for rows, frequencies, rates, own in self._visit(weights, topics, every):
             ratios = frequencies / rates
             means[rows] = np.vecdot(frequencies, np.log(rates, rates))
             slopes[rows] = _sum_over_words(ratios, own)

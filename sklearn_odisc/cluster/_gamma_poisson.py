@@ -19,6 +19,16 @@ from sklearn_odisc.cluster._topic_updates import (
 MIN_GAIN = 0.01
 
 
+def _where_present(
+    function: np.ufunc, counts: np.ndarray, shape: float, *, otherwise: float
+) -> np.ndarray:
+    """Apply a slow function to the posterior shapes of present topics only."""
+    present = np.flatnonzero(counts > 0)
+    values = np.full(counts.size, otherwise, dtype=float)
+    values[present] = function(counts.take(present) + shape)
+    return values.reshape(counts.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class GammaPrior(Prior):
     """A topic is present with some probability, and its amount is then Gamma.
@@ -35,9 +45,7 @@ class GammaPrior(Prior):
     blur = 0.0
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
-        present = counts > 0
-        logs = np.full(counts.shape, -np.inf)
-        logs[present] = digamma(counts[present] + self.shape)
+        logs = _where_present(digamma, counts, self.shape, otherwise=-np.inf)
         return np.exp(logs - logs.max(axis=1, keepdims=True)) / (1 + self.rates)
 
     def log_evidence(self, counts: np.ndarray) -> np.ndarray:
@@ -47,13 +55,10 @@ class GammaPrior(Prior):
 
     def _log_terms(self, counts: np.ndarray) -> np.ndarray:
         """Return each topic's log probability of its count, times count factorial."""
-        posterior_shape = self.shape + counts
-        if_present = (
-            gammaln(posterior_shape)
-            - posterior_shape * np.log1p(self.rates)
-            + (self.shape * np.log(self.rates) - gammaln(self.shape))
-            + np.log(self.presence)
-        )
+        constant = self.shape * np.log(self.rates / (1 + self.rates))
+        constant += np.log(self.presence) - gammaln(self.shape)
+        if_present = _where_present(gammaln, counts, self.shape, otherwise=0)
+        if_present = if_present - counts * np.log1p(self.rates) + constant
         return np.where(counts > 0, if_present, np.log1p(-self.presence))
 
     def expected_amounts(self, counts: np.ndarray) -> np.ndarray:
@@ -74,34 +79,34 @@ class GammaPrior(Prior):
         block: CountBlock,
         shares: np.ndarray,
         topics: np.ndarray,
-        active: np.ndarray,
+        rows: np.ndarray,
     ) -> np.ndarray:
         """Try all promising switches at once or, failing that, the best one alone.
 
         A row's change is kept only if its bound, worked out in full, is higher.
         """
-        totals = block.totals
-        weights = row_weights(self, shares, totals)
-        means, slopes, curvatures = block.quadratic_terms(weights, topics, active)
-        bounds = row_bounds(self, shares, totals, weights, means)
-        targets, gains = self._estimate_switches(shares, totals, slopes, curvatures)
-        promising = (gains > MIN_GAIN) & active[:, None]
+        old, totals = shares[rows], block.totals[rows]
+        weights = row_weights(self, old, totals)
+        means, slopes, curvatures = block.quadratic_terms(weights, topics, rows)
+        bounds = row_bounds(self, old, totals, weights, means)
+        targets, gains = self._estimate_switches(old, totals, slopes, curvatures)
         # The largest topic always stays on.
-        promising[np.arange(len(shares)), shares.argmax(axis=1)] = False
-        best = np.where(promising, gains, 0).argmax(axis=1)
-        best_alone = promising & (np.arange(len(topics)) == best[:, None])
-        best_alone[promising.sum(axis=1) == 1] = False
+        gains[np.arange(len(rows)), old.argmax(axis=1)] = 0
+        promising = gains > MIN_GAIN
+        best_alone = np.arange(len(topics)) == gains.argmax(axis=1)[:, None]
+        best_alone[promising.sum(axis=1) < 2] = False
 
         shares = shares.copy()
-        kept = np.zeros(len(shares), dtype=bool)
+        waiting = np.ones(len(rows), dtype=bool)
         for flips in (promising, best_alone):
-            tried = flips.any(axis=1) & ~kept
-            trial = normalized(np.where(flips[tried], targets[tried], shares[tried]))
-            weights[tried] = row_weights(self, trial, totals[tried])
-            means = block.mean_log_rates(weights, topics, tried)[tried]
-            trial_bounds = row_bounds(self, trial, totals[tried], weights[tried], means)
-            kept[tried] = better = trial_bounds > bounds[tried] + MIN_GAIN
-            shares[tried & kept] = trial[better]
+            tried = np.flatnonzero(flips.any(axis=1) & waiting)
+            trial = normalized(np.where(flips, targets, old)[tried])
+            weights = row_weights(self, trial, totals[tried])
+            means = block.mean_log_rates(weights, topics, rows[tried])
+            new_bounds = row_bounds(self, trial, totals[tried], weights, means)
+            better = new_bounds > bounds[tried] + MIN_GAIN
+            shares[rows[tried[better]]] = trial[better]
+            waiting[tried[better]] = False
         return shares
 
     def _estimate_switches(
@@ -127,11 +132,11 @@ class GammaPrior(Prior):
         fit = a * np.log(np.maximum(1 + b * t, 1e-9)) + (1 - a) * np.log1p(-t)
 
         # What presence costs: the Poisson term is already counted in the fit.
-        counts = np.maximum(np.where(present, shares, wanted) * totals[:, None], 1e-9)
+        counts = np.where(present, shares, wanted) * totals[:, None]
         cost = np.log1p(-self.presence) - self._log_terms(counts)
-        cost += counts * (digamma(counts + self.shape) - 1)
+        cost += counts * (_where_present(digamma, counts, self.shape, otherwise=0) - 1)
         gains = totals[:, None] * fit + np.where(present, cost, -cost)
-        return targets, np.where(present | (wanted > 0), gains, 0)
+        return targets, gains
 
 
 class GammaPoissonDiscovery(BaseTopicDiscovery):
@@ -190,10 +195,10 @@ class GammaPoissonDiscovery(BaseTopicDiscovery):
     >>> from sklearn_odisc.cluster import GammaPoissonDiscovery
     >>> counts = [[90, 10, 0], [80, 20, 0], [0, 10, 90], [0, 20, 80]]
     >>> model = GammaPoissonDiscovery(2, random_state=0).fit(counts)
-    >>> sorted(model.transform([[60, 15, 25]])[0].round(1).tolist())
-    [0.3, 0.7]
-    >>> sorted(model.transform([[85, 15, 0]])[0].tolist())
-    [0.0, 1.0]
+    >>> print(*sorted(model.transform([[60, 15, 25]])[0].round(1)))
+    0.3 0.7
+    >>> print(*sorted(model.transform([[85, 15, 0]])[0]))
+    0.0 1.0
     """
 
     def __init__(

@@ -84,8 +84,8 @@ class LDADiscovery(BaseTopicDiscovery):
     >>> from sklearn_odisc.cluster import LDADiscovery
     >>> counts = [[90, 10, 0], [80, 20, 0], [0, 10, 90], [0, 20, 80]]
     >>> model = LDADiscovery(2, random_state=0).fit(counts)
-    >>> sorted(model.transform([[60, 15, 25]])[0].round(1).tolist())
-    [0.3, 0.7]
+    >>> print(*sorted(model.transform([[60, 15, 25]])[0].round(1)))
+    0.3 0.7
     """
 
     def __init__(

@@ -51,8 +51,8 @@ class NMFDiscovery(BaseTopicDiscovery):
     >>> from sklearn_odisc.cluster import NMFDiscovery
     >>> counts = [[90, 10, 0], [80, 20, 0], [0, 10, 90], [0, 20, 80]]
     >>> model = NMFDiscovery(2, random_state=0).fit(counts)
-    >>> sorted(model.transform([[60, 15, 25]])[0].round(1).tolist())
-    [0.3, 0.7]
+    >>> print(*sorted(model.transform([[60, 15, 25]])[0].round(1)))
+    0.3 0.7
     """
 
     def _priors(self, n_topics: int, mean_total: float) -> tuple[Prior, float]:

@@ -46,9 +46,10 @@ MAX_FIT_VALUES = 2**24
 MIN_FIT_ROWS_PER_TOPIC = 20
 # Each block of a fit returns a whole table of topics, so there are few of them.
 MAX_FIT_BLOCKS = 16
-BLOCK_ROWS = 512
-N_PROBE_ROWS = 128
+# Shorter blocks leave threads waiting on each other's small NumPy calls.
+BLOCK_ROWS = 1024
 MAX_BLOCK_VALUES = 2**22
+N_PROBE_ROWS = 128
 # Rows that are not counts are read as about this many words: enough to beat a prior.
 NOMINAL_TOTAL = 500
 # An empty row is given this total, so that its shares are defined.
@@ -112,7 +113,8 @@ class BaseTopicDiscovery(
         self
             The fitted estimator.
         """
-        self._fit(X)
+        X = self._learn_topics(X)
+        self._put_empty_topics_last(self._labels(X))
         return self
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> np.ndarray:
@@ -130,7 +132,9 @@ class BaseTopicDiscovery(
         ndarray of shape (n_samples, n_clusters)
             Shares, which sum to one in each row.
         """
-        return self._fit(X)
+        shares = self._shares(self._learn_topics(X))
+        self._put_empty_topics_last(shares.argmax(axis=1))
+        return shares[:, self._order]
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Infer each topic's share of each row.
@@ -160,7 +164,7 @@ class BaseTopicDiscovery(
         ndarray of shape (n_samples,)
             Cluster labels.
         """
-        return self._shares(self._validate_rows(X, reset=False)).argmax(axis=1)
+        return self._labels(self._validate_rows(X, reset=False))
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Measure how closely each row's words follow its cluster's topic.
@@ -184,7 +188,8 @@ class BaseTopicDiscovery(
 
         return self._infer(X, overlap)
 
-    def _fit(self, X: ArrayLike) -> np.ndarray:
+    def _learn_topics(self, X: ArrayLike) -> Rows:
+        """Set ``components_`` and the prior, and return the validated rows."""
         X = self._validate_rows(X, reset=True)
         check_n_clusters(self.n_clusters, X.shape[0])
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
@@ -205,7 +210,9 @@ class BaseTopicDiscovery(
         totals = self._as_counts(np.minimum(totals, ceiling))
         prior, smoothing = self._priors(n_topics, float(totals.mean()))
 
-        height = max(BLOCK_ROWS, len(totals) // MAX_FIT_BLOCKS + 1)
+        table_size = n_topics * frequencies.shape[1]
+        n_blocks = min(MAX_FIT_BLOCKS, 2 + MAX_FIT_VALUES // table_size)
+        height = max(BLOCK_ROWS, len(totals) // n_blocks + 1)
         blocks = map_threads(
             lambda rows: CountBlock(frequencies[rows], totals[rows], n_topics),
             row_blocks(len(totals), np.inf, min_rows=height),
@@ -221,7 +228,7 @@ class BaseTopicDiscovery(
         del blocks
         if not result.converged:
             warnings.warn(
-                f"The topics were still improving after max_iter={self.max_iter} steps.",
+                f"Topics were still improving after max_iter={self.max_iter} steps.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -233,14 +240,14 @@ class BaseTopicDiscovery(
         self.components_[:n_topics] = result.topics
         self.components_ = normalized(self.components_)
         self._n_features_out = self.n_clusters
-
         self._order = np.arange(self.n_clusters)
-        shares = self._shares(X)
-        sizes = np.bincount(shares.argmax(axis=1), minlength=self.n_clusters)
+        return X
+
+    def _put_empty_topics_last(self, labels: np.ndarray) -> None:
+        sizes = np.bincount(labels, minlength=self.n_clusters)
         self._order = np.argsort(sizes == 0, kind="stable")
-        self.components_, shares = self.components_[self._order], shares[:, self._order]
-        self.labels_ = shares.argmax(axis=1)
-        return shares
+        self.components_ = self.components_[self._order]
+        self.labels_ = np.argsort(self._order)[labels]
 
     def _read(self, X: Rows) -> tuple[Rows, np.ndarray]:
         """Return the rows' word frequencies and their totals."""
@@ -255,7 +262,8 @@ class BaseTopicDiscovery(
             X = sparse.hstack(parts, "csr") if sparse.issparse(X) else np.hstack(parts)
             X = with_values(X, np.maximum(stored_values(X), 0))
         totals = row_sums(X)
-        return scale_rows(X, 1 / np.where(totals > 0, totals, 1)), totals.astype(float)
+        factors = 1 / np.maximum(totals, np.finfo(X.dtype).tiny)
+        return scale_rows(X, factors), totals.astype(float)
 
     def _read_sample(
         self, X: Rows, rng: np.random.RandomState
@@ -272,7 +280,7 @@ class BaseTopicDiscovery(
             ),
             MIN_FIT_ROWS_PER_TOPIC * self.n_clusters,
         )
-        chosen = np.arange(X.shape[0])[sample_indices(X.shape[0], n_rows, rng)]
+        chosen = sample_indices(X.shape[0], n_rows, rng)
 
         def read(rows: slice) -> tuple[Rows, np.ndarray]:
             frequencies, totals = self._read(X[chosen[rows]])
@@ -307,6 +315,9 @@ class BaseTopicDiscovery(
 
     def _shares(self, X: Rows) -> np.ndarray:
         return self._infer(X, lambda frequencies, shares: shares)
+
+    def _labels(self, X: Rows) -> np.ndarray:
+        return self._infer(X, lambda frequencies, shares: shares.argmax(axis=1))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

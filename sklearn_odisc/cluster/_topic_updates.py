@@ -24,8 +24,12 @@ SHARE_TOLERANCE = 1e-3
 MAX_INFERENCE_STEPS = 200
 # Steps between switches, and over which gains are judged: one step may be short.
 STRETCH = 4
+# Momentum changes no value by more than this factor in one step.
 MAX_MOMENTUM_FACTOR = 3
+# At this rate the blur is gone by the time that a fit would stop anyway.
 BLUR_DECAY = 0.8
+# A topic holds many more values than a row of shares, and needs less blur.
+TOPIC_BLUR_RATIO = 0.1
 
 
 class Prior:
@@ -62,9 +66,9 @@ class Prior:
         block: CountBlock,
         shares: np.ndarray,
         topics: np.ndarray,
-        active: np.ndarray,
+        rows: np.ndarray,
     ) -> np.ndarray:
-        """Return the shares after switching topics on or off in the active rows."""
+        """Return the shares after switching topics on or off in the given rows."""
         return shares
 
 
@@ -123,8 +127,8 @@ class _Rows:
     def __init__(self, block: CountBlock, shares: np.ndarray) -> None:
         self.block, self.shares, self.old_shares = block, shares, shares.copy()
 
-    def switch(self, prior: Prior, topics: np.ndarray, active: np.ndarray) -> None:
-        switched = prior.switch(self.block, self.shares, topics, active)
+    def switch(self, prior: Prior, topics: np.ndarray, rows: np.ndarray) -> None:
+        switched = prior.switch(self.block, self.shares, topics, rows)
         # A switch is no direction to carry on in.
         changed = (switched != self.shares).any(axis=1)
         self.shares, self.old_shares[changed] = switched, switched[changed]
@@ -148,7 +152,9 @@ def fit_topics(
 
     def update(streak: int, blur: float) -> tuple[float, Any, np.ndarray]:
         """Look ahead; return the objective there, and one plain update of it."""
-        ahead = blurred(_extrapolated(topics, old_topics, streak), blur / 10)
+        ahead = blurred(
+            _extrapolated(topics, old_topics, streak), TOPIC_BLUR_RATIO * blur
+        )
 
         def visit(part: _Rows) -> tuple[float, np.ndarray, np.ndarray]:
             block = part.block
@@ -166,7 +172,7 @@ def fit_topics(
         return objective / totals.sum(), new_shares, new_topics
 
     def switch(part: _Rows) -> None:
-        part.switch(prior, topics, np.ones(len(part.shares), dtype=bool))
+        part.switch(prior, topics, np.arange(len(part.shares)))
 
     objectives: list[float] = []
     streak, switching, first_step = 0, False, 0
@@ -201,21 +207,20 @@ def infer_shares(block: CountBlock, topics: np.ndarray, prior: Prior) -> np.ndar
     """Fit each row's shares to fixed topics. Every row stops on its own."""
     totals = block.totals
     part = _Rows(block, np.full((len(totals), len(topics)), 1 / len(topics)))
-    weights = np.empty_like(part.shares)
-    active = np.ones(len(totals), dtype=bool)
+    rows = np.arange(len(totals))
     for step in range(1, MAX_INFERENCE_STEPS + 1):
-        rows = np.flatnonzero(active)
         shares = part.shares[rows]
         ahead = _extrapolated(shares, part.old_shares[rows], step - 1)
-        weights[rows] = row_weights(prior, ahead, totals[rows])
-        slopes = block.slopes(weights, topics, active)
+        weights = row_weights(prior, ahead, totals[rows])
+        slopes = block.slopes(weights, topics, rows)
         part.old_shares[rows] = shares
-        part.shares[rows] = normalized(_floored((weights * slopes)[rows], shares))
+        part.shares[rows] = normalized(_floored(weights * slopes, shares))
         if prior.has_switches:
+            # The first stretch is too early to tell which topics a row needs.
             if step % STRETCH or step == STRETCH:
                 continue
-            part.switch(prior, topics, active)
-        active[rows] = np.abs(part.shares[rows] - shares).max(axis=1) > SHARE_TOLERANCE
-        if not active.any():
+            part.switch(prior, topics, rows)
+        rows = rows[np.abs(part.shares[rows] - shares).max(axis=1) > SHARE_TOLERANCE]
+        if not len(rows):
             break
     return part.shares

@@ -1,0 +1,128 @@
+"""Time the count models beside scikit-learn's NMF and LDA, and tomotopy's LDA.
+
+Name parts to run only those: dense, sparse, scaling. The peers take minutes.
+"""
+
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import tomotopy
+from harness import load_words, peak_megabytes, report, report_speedup, timed
+from scipy import sparse
+from sklearn.decomposition import NMF, LatentDirichletAllocation
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_odisc import cluster
+from sklearn_odisc.datasets import make_visual_words
+from sklearn_odisc.metrics import conditional_entropy
+
+N_TOPICS = 20
+MODELS = [cluster.NMFDiscovery, cluster.LDADiscovery, cluster.GammaPoissonDiscovery]
+OTHER_METHODS = [
+    cluster.RandomDiscovery,
+    cluster.KMeansDiscovery,
+    cluster.PCADiscovery,
+    cluster.KernelPCADiscovery,
+    cluster.SpectralDiscovery,
+]
+
+
+def kl_loss(counts, amounts, topics):
+    """The generalised Kullback-Leibler divergence, in nats per count."""
+    loss = amounts.sum(axis=0, dtype=float) @ topics.sum(axis=1) - counts.sum()
+    for row, amount in zip(counts, amounts, strict=True):
+        rates = np.maximum(amount @ topics[:, row.indices], 1e-30)
+        loss += row.data @ np.log(row.data / rates)
+    return loss / counts.sum()
+
+
+def fit_ours(method, X):
+    return timed(lambda: method(N_TOPICS, random_state=0).fit(X), patience=6)
+
+
+def fit_tomotopy(counts):
+    """Time 100 sweeps on all cores; handing over the documents is not timed."""
+    model = tomotopy.LDAModel(k=N_TOPICS, seed=0)
+    names = np.arange(counts.shape[1]).astype(str).astype(object)
+    for row in counts:
+        model.add_doc(np.repeat(names[row.indices], row.data).tolist())
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        seconds = timed(lambda: model.train(100), repeats=1)[0]
+    return seconds, [np.argmax(document.get_topic_dist()) for document in model.docs]
+
+
+def against_peers(counts, y, *, all_methods):
+    counts = sparse.csr_matrix(counts)
+    print(f"{counts.shape[1]} words")
+    seconds, models = zip(*(fit_ours(method, counts) for method in MODELS), strict=True)
+    nmf, lda, gamma_poisson = models
+
+    # Dense float32 rows are scikit-learn's fastest input, even with 20,000 words.
+    rows = counts.astype(np.float32).toarray()
+    peer = NMF(N_TOPICS, beta_loss="kullback-leibler", solver="mu", random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        peer_seconds, amounts = timed(lambda: peer.fit_transform(rows), patience=5)
+    report_speedup("NMF", seconds[0], peer_seconds, at_least=5)
+    ours = nmf.transform(counts) * np.asarray(counts.sum(axis=1))
+    peer_loss = kl_loss(counts, amounts, peer.components_)
+    report("  KL loss", kl_loss(counts, ours, nmf.components_), at_most=peer_loss)
+    report("  conditional entropy", conditional_entropy(y, nmf.labels_))
+
+    peer = LatentDirichletAllocation(N_TOPICS, random_state=0)
+    sklearn_seconds = timed(lambda: peer.fit(counts), repeats=1)[0]
+    peers = {
+        "scikit-learn": (sklearn_seconds, peer.transform(counts).argmax(axis=1)),
+        "tomotopy": fit_tomotopy(counts),
+    }
+    entropy = conditional_entropy(y, lda.labels_)
+    for name, (peer_seconds, labels) in peers.items():
+        report_speedup(f"LDA against {name}", seconds[1], peer_seconds, at_least=8)
+        report("  conditional entropy", entropy, at_most=conditional_entropy(y, labels))
+
+    what = f"Gamma-Poisson's time over our LDA's ({seconds[2]:.3g} s)"
+    report(what, seconds[2] / seconds[1], at_most=2)
+    report("  conditional entropy", conditional_entropy(y, gamma_poisson.labels_))
+
+    if all_methods:
+        total = sum(seconds) + sum(fit_ours(m, counts)[0] for m in OTHER_METHODS)
+        what = "All eight methods against scikit-learn's LDA"
+        report_speedup(what, total, sklearn_seconds, at_least=2)
+
+
+def dense():
+    against_peers(*load_words("objects20"), all_methods=True)
+
+
+def sparse_vocabulary():
+    against_peers(*load_words("objects20", n_words=20000), all_methods=False)
+
+
+def scaling():
+    counts = make_visual_words(
+        100_000, n_words=1000, n_topics=N_TOPICS, random_state=0
+    ).data
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "counts.npy"
+        np.save(path, counts.astype(np.float32))
+        forms = {
+            "memory map": np.load(path, mmap_mode="r"),
+            "CSR": sparse.csr_array(counts),
+        }
+        for form, X in forms.items():
+            for method in MODELS:
+                fit, few = method(N_TOPICS, random_state=0).fit, X[:10_000]
+                small = timed(lambda fit=fit, few=few: fit(few), repeats=1)[0]
+                large = timed(lambda fit=fit, X=X: fit(X), repeats=1)[0]
+                what = f"{method.__name__}, {form}: {small:.2f} s to {large:.2f} s"
+                report(what, large / small, at_most=13)
+                memory = peak_megabytes(lambda fit=fit, X=X: fit(X))
+                report("  megabytes above the input", memory, at_most=1000)
+
+
+if __name__ == "__main__":
+    parts = {"dense": dense, "sparse": sparse_vocabulary, "scaling": scaling}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
