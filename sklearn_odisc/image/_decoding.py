@@ -135,13 +135,13 @@ _loading_callers_image = threading.Lock()
 
 
 def decode(source: Source, *, min_side: int | None = None) -> Picture:
-    """Read one image. The source is never changed, but the result may share it.
+    """Read one image. The result may share a Pillow source's pixels.
 
     With ``min_side``, a large image may come back reduced, with both sides still at
     least twice that long. A JPEG is then decoded at the lower resolution.
     """
     is_path = isinstance(source, str | os.PathLike)
-    name = source if is_path else getattr(source, "filename", None)
+    name = source if is_path else getattr(source, "filename", None) or None
     try:
         with _pillow_settings.applied():
             if isinstance(source, str | os.PathLike):

@@ -27,6 +27,9 @@ SAMPLE_IMAGES = 500
 MAX_WORDS = 100_000
 # An image of the largest size has some 50,000 dense descriptors.
 MIN_SIZE, MAX_SIZE = 16, 1024
+# A dim image is stretched to this range of grey levels, or all its patches would pass
+# for flat. The gain is bounded so that noise on a blank image stays flat.
+DIM_RANGE, MAX_GAIN = 128, 8
 
 # Until a block this large has been freed, glibc hands each image's work arrays back
 # (see M_MMAP_THRESHOLD), and faulting them in again takes a third of the time.
@@ -39,7 +42,8 @@ def describe(source: Source, size: int, detectors: tuple[str, ...]) -> np.ndarra
     pixels = picture.resized(
         with_longer_side(picture.full_size, size), "L", Image.Resampling.BILINEAR
     )
-    grey = pixels / np.float32(255)
+    gain = np.clip(DIM_RANGE / max(int(np.ptp(pixels)), 1), 1, MAX_GAIN)
+    grey = pixels / np.float32(255 / gain)
     histograms = [
         dense_histograms(grey) if name == "dense" else detector_histograms(grey, name)
         for name in detectors

@@ -51,6 +51,14 @@ def test_combined_detectors_count_the_patches_of_each():
     assert_array_equal(totals(DETECTORS), sum(alone))
 
 
+def test_a_dim_photo_keeps_its_words_and_noise_gets_none():
+    model = BagOfVisualWords(30, sparse_output=False, random_state=0).fit(PHOTOS)
+    noise = np.random.default_rng(0).integers(99, 102, size=(480, 640))
+    bright, dim, flat = model.transform([PHOTOS[0], PHOTOS[0] // 12, noise])
+    assert np.abs(dim - bright).sum() < 0.3 * bright.sum()
+    assert flat.sum() == 0
+
+
 def test_dense_output_equals_sparse():
     model = BagOfVisualWords(10, size=64, random_state=0)
     expected = model.fit_transform(PHOTOS).toarray()
