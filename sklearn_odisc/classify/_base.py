@@ -37,7 +37,6 @@ class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
             # Many classes of one or two rows are no sign of a mistake here.
             warnings.filterwarnings("ignore", "The number of unique classes")
             check_classification_targets(y)
-        check_size(*X.shape)
         if self.n_components is not None:
             check_scalar(
                 self.n_components,
@@ -47,6 +46,7 @@ class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
                 max_val=X.shape[1],
             )
         self.classes_, labels = np.unique(y, return_inverse=True)
+        check_size(np.bincount(labels), X.shape[1])
         return X, class_members(labels)
 
     def _map_points(self, function: Callable[[Points], np.ndarray], X: Any) -> Any:

@@ -17,10 +17,10 @@ _MAX_ROWS_PER_FEATURE = 3
 _MAX_ROWS = 2000
 _MAX_BURST = 50
 # In squared distance, a burst is this much tighter than the gap to the next row,
-_GAP = 2.5
-# and narrower than this share of the usual distance within a class. On DINOv2
-# embeddings that is a cosine above 0.9, which distinct photos seldom reach.
-_WIDTH = 0.2
+_GAP = 2.0
+# and narrower than this share of the usual distance within a class. With DINOv2 these
+# caught shifted copies of photos, and 1 to 4% of the rows of public sets.
+_WIDTH = 0.3
 _N_REFERENCE_CLASSES = 32
 
 

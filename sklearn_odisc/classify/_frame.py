@@ -15,8 +15,8 @@ Result = TypeVar("Result")
 # The fit decomposes square matrices with the smaller of (rows, features) as their
 # side. At this size each takes 800 MB and minutes.
 MAX_RANK = 10_000
-# Wide data is made dense once, as float64: 4 GB at this size.
-MAX_WIDE_ENTRIES = 500_000_000
+# Each class is held as at most n_features dense float64 rows: 4 GB at this size.
+MAX_ENTRIES = 500_000_000
 
 # Beyond this a row is just "very far", and its squares still fit in a float.
 _FARTHEST = 1e100
@@ -156,16 +156,22 @@ def map_classes(
     return map_threads(function, range(n_classes))
 
 
-def check_size(n_rows: int, n_features: int) -> None:
-    """Refuse data whose decomposition would not fit in an ordinary machine."""
-    too_wide = n_rows < n_features and n_rows * n_features > MAX_WIDE_ENTRIES
-    if min(n_rows, n_features) > MAX_RANK or too_wide:
-        raise ValueError(
-            f"X has {n_rows:,} rows and {n_features:,} features. One of the two must "
-            f"be at most {MAX_RANK:,}, and with fewer rows than features their product "
-            f"at most {MAX_WIDE_ENTRIES:,}. Reduce the features first, for example "
-            "with TruncatedSVD."
+def check_size(sizes: np.ndarray, n_features: int) -> None:
+    """Refuse classes whose decomposition would not fit in an ordinary machine."""
+    n_rows = sizes.sum()
+    n_entries = int(np.minimum(sizes, n_features).sum()) * n_features
+    if min(n_rows, n_features) > MAX_RANK:
+        limit = f"one of the two must be at most {MAX_RANK:,}"
+    elif n_entries > MAX_ENTRIES:
+        limit = (
+            f"its classes need {n_entries:,} values, and the limit is {MAX_ENTRIES:,}"
         )
+    else:
+        return
+    raise ValueError(
+        f"X has {n_rows:,} rows and {n_features:,} features: {limit}. Reduce the "
+        "features first, for example with TruncatedSVD."
+    )
 
 
 def _blocks(n_rows: int, n_features: int) -> list[slice]:

@@ -130,7 +130,7 @@ class HeldOutRows:
                 )
             return distances.T
 
-        n_entries = self.deviations.size * len(spectra) // 16
+        n_entries = len(self.labels) * sum(len(each.values) for each in spectra)
         return np.stack(map_classes(to_class, len(spectra), n_entries), axis=-1)
 
     def _refitted(

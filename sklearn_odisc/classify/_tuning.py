@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sklearn_odisc._matrices import Rows, squared_norms
+from sklearn_odisc._blocks import row_blocks
+from sklearn_odisc._matrices import Rows, squared_norms, to_dense
 from sklearn_odisc.classify._bursts import thin_bursts
 from sklearn_odisc.classify._calibration import Calibration, calibrate
 from sklearn_odisc.classify._frame import (
@@ -123,14 +124,20 @@ class Tuned(NamedTuple):
 def _frames(X: Rows, may_standardize: bool) -> list[Frame]:
     """List the frames worth trying, likeliest first."""
     frame, spreads = centred_frame(X)
-    frames = [frame]
     units = np.where(spreads > 0, spreads, 1)
-    if may_standardize and units.min() < _SMALL_SPREAD:
-        frames.append(replace(frame, unit=frame.unit * units))
-        # If a few features drown the rest, they are most likely in other units.
-        if np.median(units) < _SMALL_SPREAD:
-            frames.reverse()
-    return frames
+    if not may_standardize or units.min() >= _SMALL_SPREAD:
+        return [frame]
+    # The spread of a mostly empty column, such as a rare word's, rests on the few rows
+    # that have it. Scaling it up would make every new row that has it look strange.
+    blocks = row_blocks(X.shape[0], X.shape[1])
+    n_filled = sum(np.count_nonzero(to_dense(X[block]), axis=0) for block in blocks)
+    median = np.median(units)
+    units = np.where(n_filled < X.shape[0] / 2, np.maximum(units, median), units)
+    standardized = replace(frame, unit=frame.unit * units)
+    # If a few features drown the rest, they are most likely in other units.
+    if median < _SMALL_SPREAD:
+        return [standardized, frame]
+    return [frame, standardized] if units.min() < _SMALL_SPREAD else [frame]
 
 
 def _scale(sizes: np.ndarray, strengths: np.ndarray, dof: float) -> np.ndarray:

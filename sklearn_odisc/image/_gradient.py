@@ -1,8 +1,11 @@
 """Gradient-direction features for handwritten characters."""
 
+from collections.abc import Iterable
+from itertools import groupby, islice
+
 import numpy as np
 
-from sklearn_odisc._blocks import row_blocks
+from sklearn_odisc._blocks import BLOCK_BYTES
 from sklearn_odisc.image._base import ImageTransformer
 from sklearn_odisc.image._batch import ImageBatch
 from sklearn_odisc.image._colour import OVERSHOOT
@@ -41,6 +44,13 @@ def _share_a_range(stack: np.ndarray) -> bool:
 
 def _read_grey(source: Source, min_side: int | None = None) -> np.ndarray:
     return np.asarray(decode(source, min_side=min_side).image.convert("L"))
+
+
+def _read_block(block: list[Source]) -> Iterable[np.ndarray]:
+    if _is_stack(block) and _share_a_range(stack := np.array(block)):
+        # Read as one tall picture, the whole block is converted at once.
+        return _read_grey(stack.reshape(-1, *stack.shape[2:])).reshape(stack.shape[:3])
+    return (_read_grey(source, _MIN_SIDE) for source in block)
 
 
 class GradientDirections(ImageTransformer):
@@ -96,12 +106,9 @@ class GradientDirections(ImageTransformer):
         self.n_features_out_ = N_FEATURES
 
     def _transform_block(self, block: list[Source]) -> np.ndarray:
-        if _is_stack(block) and _share_a_range(stack := np.array(block)):
-            # Read as one tall picture, the whole block is converted at once.
-            grey = _read_grey(stack.reshape(-1, *stack.shape[2:]))
-            grey = grey.reshape(stack.shape[:3])
-            parts = row_blocks(len(grey), _HISTOGRAM_BYTES + 4 * grey[0].size)
-            return np.concatenate([gradient_features(grey[part]) for part in parts])
-        return np.concatenate(
-            [gradient_features(_read_grey(source, _MIN_SIDE)[None]) for source in block]
-        )
+        rows = []
+        for (height, width), same in groupby(_read_block(block), np.shape):
+            n_at_once = 1 + BLOCK_BYTES // (_HISTOGRAM_BYTES + 4 * height * width)
+            while images := list(islice(same, n_at_once)):
+                rows.append(gradient_features(np.array(images)))
+        return np.concatenate(rows)

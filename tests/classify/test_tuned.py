@@ -202,3 +202,11 @@ def test_beats_shrunk_lda_on_unequal_digits(data_dir):
         ]
     )
     assert ours < 0.75 * peer
+
+
+def test_rare_words_do_not_make_new_rows_look_strange():
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % 6
+    X = rng.poisson(rng.gamma(0.3, 2, 500) * rng.gamma(2, 0.5, (6, 500))[y])
+    model = BayesianTClassifier().fit(X[:30], y[:30])
+    assert np.mean(model.score_samples(X[30:]) < model.UNKNOWN_BELOW) < 0.2
