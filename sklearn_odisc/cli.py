@@ -56,7 +56,7 @@ def _parser() -> _Parser:
         nargs="?",
         type=_path,
         metavar="FOLDER",
-        help="the images, sub-folders included (default: a sample of handwritten digits)",
+        help="the images, sub-folders included (default: sample digits)",
     )
     add(
         "--clusters",

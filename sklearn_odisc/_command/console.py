@@ -24,13 +24,16 @@ def counted(number: int, noun: str) -> str:
 
 @contextmanager
 def one_line_warnings() -> Iterator[None]:
-    """Show each distinct warning once, with no source code."""
+    """Show each distinct warning once, with no source code and clear of any bar."""
+    from tqdm import tqdm
+
     seen = set()
 
     def show(message: Warning | str, *where: Any, **_: Any) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            tell(f"warning: {message}")
+            with tqdm.external_write_mode(sys.stderr):
+                tell(f"warning: {message}")
 
     with warnings.catch_warnings():
         warnings.showwarning = show

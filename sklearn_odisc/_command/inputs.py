@@ -52,7 +52,7 @@ def find_files(folder: Path, cache: Path, *, without: Path | None) -> list[File]
             left_out.append(f"left out {subfolder}, which is this run's other folder.")
         elif is_export(subfolder):
             left_out.append(
-                f"left out {subfolder}, which odisc exported (to use it, give its own path)."
+                f"left out {subfolder}, an export; give its path to use it."
             )
         else:
             return False

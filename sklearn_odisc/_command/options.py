@@ -37,7 +37,7 @@ class Options:
         if self.labels and self.folder is None:
             return "--labels needs a FOLDER of new images to sort"
         if self.labels and (self.clusters or self.method):
-            return "--labels takes its kinds from the folders; drop --clusters and --method"
+            return "--labels sorts into known kinds; drop --clusters and --method"
         if self.method == "regions" and self.features == "words":
             return "--method regions needs --features dino"
         return None

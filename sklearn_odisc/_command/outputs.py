@@ -65,7 +65,9 @@ def write_outcome(outcome: Outcome, results: ResultsFolder, options: Options) ->
 def _write_tables(outcome: Outcome, folder: Path) -> None:
     names = [file.name for file in outcome.files]
     scores = [None if np.isnan(score) else score for score in outcome.scores.tolist()]
-    rows = [(*row, None) for row in zip(names, outcome.labels, scores, strict=True)]
+    rows: list[tuple] = [
+        (*row, None) for row in zip(names, outcome.labels, scores, strict=True)
+    ]
     rows += [(name, None, None, why) for name, why in outcome.unreadable.items()]
     write_table(folder / TABLE, ["file", "cluster", "score", "error"], sorted(rows))
     if outcome.masks is not None:

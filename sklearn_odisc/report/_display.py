@@ -15,7 +15,7 @@ class Display:
         """Set ``ax_`` and ``figure_``, making a figure if no axes are given."""
         if ax is None:
             pyplot = import_extra("matplotlib.pyplot", "plot")
-            _, ax = pyplot.subplots(figsize=figsize, layout="constrained")
+            _, ax = pyplot.subplots(figsize=figsize, layout="compressed")
         self.ax_, self.figure_ = ax, ax.figure
         return ax
 

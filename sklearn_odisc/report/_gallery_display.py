@@ -97,7 +97,7 @@ class ClusterGalleryDisplay(Display):
             left = round(column * pitch) + (pitch - tile.width) // 2
             mosaic.paste(tile, (left, row * pitch + (pitch - tile.height) // 2))
 
-        size = (1.2 + INCHES_PER_TILE * n_columns, 0.5 + INCHES_PER_TILE * n_rows)
+        size = (1.6 + INCHES_PER_TILE * n_columns, 0.5 + INCHES_PER_TILE * n_rows)
         ax = self._use_axes(ax, size)
         self.im_ = ax.imshow(mosaic, extent=(0, n_columns, n_rows - 0.5, -0.5))
         pairs = zip(self.clusters, self.sizes, strict=True)
@@ -135,21 +135,16 @@ class ClusterGalleryDisplay(Display):
         ClusterGalleryDisplay
             The display, drawn.
         """
-        if (
-            images is None
-            and len(shape := getattr(X, "shape", ())) == 2
-            and shape[1] > 1
-        ):
+        if images is None and _is_matrix(X):
             raise ValueError("X holds rows, not images. Pass those as images=.")
         images = check_images(X if images is None else images)
         model, rows = last_step(estimator, X)
         scores = model.score_samples(rows) if hasattr(model, "score_samples") else None
-        has_rows = len(shape := getattr(rows, "shape", ())) == 2 and shape[1] > 1
         return cls.from_predictions(
             images,
             model.predict(rows),
             scores=scores,
-            X=rows if has_rows else None,
+            X=rows if _is_matrix(rows) else None,
             **options,
         )
 
@@ -220,6 +215,11 @@ class ClusterGalleryDisplay(Display):
                 f"The {len(groups)} largest of {len(every_group)} clusters"
             )
         return display
+
+
+def _is_matrix(X: Any) -> bool:
+    """Tell rows of features from images, and from a table's one column of paths."""
+    return getattr(X, "ndim", None) == 2 and X.shape[1] > 1
 
 
 def _tile(source: Any) -> Image.Image:

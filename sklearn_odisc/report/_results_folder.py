@@ -93,10 +93,11 @@ class ResultsFolder:
             except OSError as error:
                 if error.strerror is None:
                     raise
-                where = f" ({error.filename})" if error.filename else ""
+                target = error.filename2 or error.filename
+                where = f" ({target})" if target else ""
                 raise OSError(
-                    f"Cannot write the results to {self.path}: {error.strerror}{where}. "
-                    "Any earlier results are as they were."
+                    f"Cannot write the results to {self.path}: {error.strerror}"
+                    f"{where}. Any earlier results are as they were."
                 ) from error
             finally:
                 shutil.rmtree(draft, ignore_errors=True)

@@ -81,7 +81,8 @@ def embed_pictures(
     verbose: bool,
 ) -> None:
     """Give a thumbnail to the first ``limit`` tiles that a reader would come to."""
-    tiles, depths = [], []
+    tiles: list[Tile] = []
+    depths: list[int] = []
     for gallery in galleries:
         for part, offset in (
             (gallery.first, 0),
