@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Self
@@ -305,23 +306,17 @@ def compare_methods(
         X, labels, None if groups is None else as_array(groups)
     )
     scorers = _make_scorers(scoring, has_sets=labels.ndim == 2)
-    splits = [(None, None)] if cv is None else list(make_splits(cv, labels, related))
+    splits: list[Any] = [None] if cv is None else list(make_splits(cv, labels, related))
     seeds = check_random_state(random_state).randint(2**31 - 1, size=n_repeats).tolist()
     trials = [(r, s) for r in range(n_repeats) for s in range(len(splits))]
 
     def run_all(methods: Mapping[str, Any]) -> list[dict[str, Any]]:
+        # Dask would keep array arguments on one worker, and lose them with it. Bound
+        # to the function, they travel with each task, which can then be run again.
+        run = partial(_run, X, labels, related, splits, scorers)
         keys = [(name, *trial) for name in methods for trial in trials]
         results = Parallel(n_jobs, return_as="generator")(
-            delayed(_run)(
-                name,
-                methods[name],
-                seeds[repeat],
-                X,
-                labels,
-                related,
-                *splits[split],
-                scorers,
-            )
+            delayed(run)(name, methods[name], seeds[repeat], split)
             for name, repeat, split in keys
         )
         rows = []
@@ -387,24 +382,25 @@ def _make_scorers(scoring: Any, *, has_sets: bool) -> dict[str, Callable[..., fl
 
 
 def _run(
-    name: str,
-    estimator: Any,
-    seed: int,
     X: Any,
     y: Any,
     groups: NDArray | None,
-    train: NDArray | None,
-    test: NDArray | None,
+    splits: list[Any],
     scorers: dict[str, Callable[..., float]],
+    name: str,
+    estimator: Any,
+    seed: int,
+    split: int,
 ) -> dict[str, Any]:
     """Fit one method once, and score it."""
     try:
         estimator = _reseeded(estimator, seed)
-        if train is None or test is None:
+        if splits[split] is None:
             start = perf_counter()
             labels = _fit_predict(estimator, X)
             fit_time = perf_counter() - start
         else:
+            train, test = splits[split]
             X_train, X = _split_rows(estimator, X, train, test)
             y, groups = y[test], None if groups is None else groups[test]
             start = perf_counter()

@@ -71,7 +71,7 @@ def against_peers(counts, y, *, all_methods):
     report("  KL loss", kl_loss(counts, ours, nmf.components_), at_most=peer_loss)
     report("  conditional entropy", conditional_entropy(y, nmf.labels_))
 
-    peer = LatentDirichletAllocation(N_TOPICS, random_state=0)
+    peer = LatentDirichletAllocation(N_TOPICS, n_jobs=-1, random_state=0)
     sklearn_seconds = timed(lambda: peer.fit(counts), repeats=1)[0]
     peers = {
         "scikit-learn": (sklearn_seconds, peer.transform(counts).argmax(axis=1)),

@@ -2,8 +2,10 @@
 
 import argparse
 import resource
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -122,8 +124,32 @@ def detectors(paths, y):
         report(f"{name}, points an image", np.mean(n_points))
 
 
+def others(paths, y):
+    """Inputs that no setting was chosen on."""
+    scenes = load_image_folder(data_dir() / "msrc2" / "Images").paths
+    ours = timed(lambda: BagOfVisualWords(random_state=0).fit_transform(scenes))[0]
+    peer = timed(lambda: opencv_words(scenes))[0]
+    report_speedup("fit_transform of the MSRC2 scenes", ours, peer)
+
+    model = BagOfVisualWords(20_000, random_state=0)
+    report("20,000 words: fit, s", timed(lambda: model.fit(scenes))[0])
+    seconds = timed(lambda: model.transform(scenes))[0]
+    report("20,000 words: transform, images a second", len(scenes) / seconds)
+
+    model = BagOfVisualWords(random_state=0).fit(scenes[:50])
+    with tempfile.TemporaryDirectory() as folder:
+        # A mosaic has the detail, and so the file size, of a real photo.
+        tiles = [cv2.resize(cv2.imread(path), (400, 300)) for path in scenes[:100]]
+        photo = Path(folder, "photo.jpg")
+        mosaic = np.vstack([np.hstack(tiles[at : at + 10]) for at in range(0, 100, 10)])
+        cv2.imwrite(photo, mosaic, [cv2.IMWRITE_JPEG_QUALITY, 92])
+        report("12 megapixels: file size, MB", photo.stat().st_size / 1e6)
+        seconds = timed(lambda: model.transform([photo] * 64))[0]
+        report("12 megapixels: transform, images a second", 64 / seconds)
+
+
 if __name__ == "__main__":
-    parts = {"words": words, "detectors": detectors}
+    parts = {"words": words, "detectors": detectors, "others": others}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--images", type=int, help="use only this many images")

@@ -15,8 +15,10 @@ from sklearn_odisc._matrices import Rows, stored_values, to_dense
 
 # Looking up the topics of one of a row's words costs as much as eight dense columns.
 MAX_SPARSE_DENSITY = 0.125
-# Sparse tiles outgrow the second-level cache, to spare threads the calls between them.
-SPARSE_TILE_VALUES = 2**19
+# Tiles outgrow the second-level cache, to spare threads the calls between them.
+TILE_VALUES = 2**19
+# Shorter matrix products run well below the full rate.
+MIN_DENSE_TILE_ROWS = 48
 
 
 class CountBlock:
@@ -36,8 +38,8 @@ class CountBlock:
         self._is_dense = n_used > MAX_SPARSE_DENSITY * n_rows * n_words
         if self._is_dense:
             frequencies = to_dense(frequencies)
-            row_bytes = n_words * self._dtype.itemsize
-            for cut in row_blocks(n_rows, row_bytes, min_rows=48):
+            height = max(MIN_DENSE_TILE_ROWS, TILE_VALUES // n_words)
+            for cut in row_blocks(n_rows, np.inf, min_rows=height):
                 self._tiles.append((np.arange(n_rows)[cut], frequencies[cut], None))
         else:
             self._pad_into_tiles(sparse.csr_array(frequencies), n_topics)
@@ -49,7 +51,7 @@ class CountBlock:
         frequencies, lengths = frequencies[self._order], lengths[self._order]
         widths, cuts = lengths.copy(), [0]
         while (start := cuts[-1]) < len(lengths):
-            height = 1 + SPARSE_TILE_VALUES // max(1, int(lengths[start]) * n_topics)
+            height = 1 + TILE_VALUES // max(1, int(lengths[start]) * n_topics)
             cuts.append(min(start + height, len(lengths)))
             widths[start : cuts[-1]] = lengths[start]
         ends = np.concatenate([[0], np.cumsum(widths)])
@@ -71,7 +73,7 @@ class CountBlock:
         self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """Yield each tile's places in ``chosen``, frequencies, rates and topics."""
-        weights = weights.astype(self._dtype)
+        weights = weights.astype(self._dtype, copy=False)
         places = np.full(len(self.totals), -1)
         places[chosen] = np.arange(len(chosen))
         for rows, frequencies, words in self._tiles:
@@ -91,7 +93,7 @@ class CountBlock:
         self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> np.ndarray:
         """Return the derivative of each row's mean log rate by each weight."""
-        slopes = np.zeros(weights.shape)
+        slopes = np.zeros_like(weights)
         for rows, frequencies, rates, own in self._visit(weights, topics, chosen):
             slopes[rows] = _sum_over_words(np.divide(frequencies, rates, rates), own)
         return slopes
@@ -127,7 +129,7 @@ class CountBlock:
 
         The last are of the rows' sum, each weighted by its total.
         """
-        means, slopes = np.empty(len(weights)), np.empty(weights.shape)
+        means, slopes = np.empty(len(weights)), np.empty_like(weights)
         masses = (weights * self.totals[:, None]).astype(self._dtype)
         topic_slopes = np.zeros_like(topics) if self._is_dense else None
         every, all_ratios = np.arange(len(weights)), []

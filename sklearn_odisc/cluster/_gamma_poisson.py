@@ -1,7 +1,7 @@
 """The conditional Gamma-Poisson model, in which a topic may be absent from a row."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.special import digamma, gammaln
@@ -44,7 +44,8 @@ class GammaPrior(Prior):
     has_switches = True
     blur = 0.0
 
-    def weights(self, counts: np.ndarray) -> np.ndarray:
+    def weights(self, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        counts = shares * totals[:, None]
         logs = _where_present(digamma, counts, self.shape, otherwise=-np.inf)
         return np.exp(logs - logs.max(axis=1, keepdims=True)) / (1 + self.rates)
 
@@ -85,7 +86,7 @@ class GammaPrior(Prior):
 
         A row's change is kept only if its bound, worked out in full, is higher.
         """
-        old, totals = shares[rows], block.totals[rows]
+        old, totals = shares[rows].astype(float), block.totals[rows]
         weights = row_weights(self, old, totals)
         means, slopes, curvatures = block.quadratic_terms(weights, topics, rows)
         bounds = row_bounds(self, old, totals, weights, means)
@@ -227,7 +228,7 @@ class GammaPoissonDiscovery(BaseTopicDiscovery):
     @property
     def presence_(self) -> np.ndarray:
         presence = np.zeros(len(self._order))
-        presence[: self._n_topics] = self._prior.presence
+        presence[: self._n_topics] = cast(GammaPrior, self._prior).presence
         return presence[self._order]
 
     def _priors(self, n_topics: int, mean_total: float) -> tuple[Prior, float]:

@@ -18,8 +18,8 @@ class DirichletPrior(Prior):
     # Staying near the k-means start finds the classes better.
     blur = 0.0
 
-    def weights(self, counts: np.ndarray) -> np.ndarray:
-        logs = digamma(counts + self.concentration)
+    def weights(self, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        logs = digamma(shares * totals[:, None] + self.concentration)
         return np.exp(logs - logs.max(axis=1, keepdims=True))
 
     def log_evidence(self, counts: np.ndarray) -> np.ndarray:

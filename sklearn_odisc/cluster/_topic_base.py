@@ -354,7 +354,7 @@ def _start(
     members = np.eye(n_topics, dtype=np.float32)[labels]
     topics = (frequencies.T @ blurred(members, START_TOPIC_BLUR)).T
     topics = normalized(topics + MIN_WORD_PROBABILITY)
-    shares = blurred(members.astype(float), START_SHARE_BLUR)
+    shares = blurred(members, START_SHARE_BLUR)
     return shares, np.maximum(topics, MIN_WORD_PROBABILITY)
 
 

@@ -7,11 +7,12 @@ next weights. Each plain update raises the objective; momentum speeds that up, a
 step where it overshoots is taken back.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_odisc._blocks import map_threads
+from sklearn_odisc._blocks import claim_cores
 from sklearn_odisc._matrices import row_sums
 from sklearn_odisc.cluster._count_blocks import CountBlock
 
@@ -41,9 +42,9 @@ class Prior:
     # values that fell to nearly zero too early, and halves the steps that PLSA needs.
     blur = 0.4
 
-    def weights(self, counts: np.ndarray) -> np.ndarray:
+    def weights(self, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """Return the topics' weights in each row, up to a factor for the row."""
-        return counts
+        return shares
 
     def log_evidence(self, counts: np.ndarray) -> np.ndarray:
         """Return the log probability of a sequence of topics with each row's counts."""
@@ -88,7 +89,8 @@ def normalized(values: np.ndarray) -> np.ndarray:
 
 def row_weights(prior: Prior, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Return weights that sum to one, and are zero only where the share is."""
-    return _floored(normalized(prior.weights(shares * totals[:, None])), shares)
+    weights = prior.weights(shares, totals).astype(shares.dtype, copy=False)
+    return _floored(normalized(weights), shares)
 
 
 def _floored(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -164,7 +166,7 @@ def fit_topics(
             bound = row_bounds(prior, shares, block.totals, weights, means).sum()
             return bound, normalized(_floored(weights * slopes, shares)), topic_slopes
 
-        bounds, new_shares, slopes = zip(*map_threads(visit, parts), strict=True)
+        bounds, new_shares, slopes = zip(*pool.map(visit, parts), strict=True)
         objective = sum(bounds) + prior.log_hyperprior()
         objective += smoothing * float(np.log(ahead).sum(dtype=np.float64))
         word_counts = ahead * sum(slopes[1:], slopes[0]) + (smoothing + MIN_WORD_COUNT)
@@ -176,37 +178,43 @@ def fit_topics(
 
     objectives: list[float] = []
     streak, switching, first_step = 0, False, 0
-    for step in range(max_iter):
-        if switching:
-            shares = np.concatenate([part.shares for part in parts])
-            prior = prior.refitted(shares * totals[:, None])
-            if (step - first_step) % STRETCH == 0:
-                map_threads(switch, parts)
-        objective, new_shares, new_topics = update(
-            streak, prior.blur * BLUR_DECAY**step
-        )
-        if objectives and objective < objectives[-1]:
-            streak = 0
-            objective, new_shares, new_topics = update(streak, 0)
-        streak += 1
-        for part, shares in zip(parts, new_shares, strict=True):
-            part.old_shares, part.shares = part.shares, shares
-        old_topics, topics = topics, new_topics
-        objectives.append(objective)
-        if step - first_step < STRETCH:
-            continue
-        if objective - objectives[-1 - STRETCH] < tol * STRETCH:
-            if switching or not prior.has_switches:
+    # Steps take milliseconds, so one pool of threads serves them all.
+    with claim_cores() as n_threads, ThreadPoolExecutor(n_threads) as pool:
+        for step in range(max_iter):
+            if switching:
+                shares = np.concatenate([part.shares for part in parts])
+                prior = prior.refitted(shares * totals[:, None])
+                if (step - first_step) % STRETCH == 0:
+                    list(pool.map(switch, parts))
+            objective, new_shares, new_topics = update(
+                streak, prior.blur * BLUR_DECAY**step
+            )
+            if objectives and objective < objectives[-1]:
+                streak = 0
+                objective, new_shares, new_topics = update(streak, 0)
+            streak += 1
+            for part, shares in zip(parts, new_shares, strict=True):
+                part.old_shares, part.shares = part.shares, shares
+            old_topics, topics = topics, new_topics
+            objectives.append(objective)
+            if step - first_step < STRETCH:
+                continue
+            gain = (objective - objectives[-1 - STRETCH]) / STRETCH
+            if prior.has_switches and not switching:
+                # Switches wait for the topics to settle, or would freeze them half formed.
+                if gain < 2 * tol:
+                    switching, first_step = True, step + 1
+            elif gain < tol:
                 return TopicFit(topics, prior, np.array(objectives), converged=True)
-            # Switches wait until now, or they would freeze the topics half formed.
-            switching, first_step = True, step + 1
     return TopicFit(topics, prior, np.array(objectives), converged=False)
 
 
 def infer_shares(block: CountBlock, topics: np.ndarray, prior: Prior) -> np.ndarray:
     """Fit each row's shares to fixed topics. Every row stops on its own."""
     totals = block.totals
-    part = _Rows(block, np.full((len(totals), len(topics)), 1 / len(topics)))
+    part = _Rows(
+        block, np.full((len(totals), len(topics)), 1 / len(topics), topics.dtype)
+    )
     rows = np.arange(len(totals))
     for step in range(1, MAX_INFERENCE_STEPS + 1):
         shares = part.shares[rows]

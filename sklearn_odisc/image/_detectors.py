@@ -94,7 +94,7 @@ def harris(pyramid: Pyramid) -> np.ndarray:
         slopes = gradients(finer)
         products = np.empty((3, *finer.shape), dtype=np.float32)
         np.square(slopes, out=products[:2])
-        np.multiply(*slopes, out=products[2])
+        np.multiply(slopes[0], slopes[1], out=products[2])
         pooled = blur(products, LEVEL_BLUR * SCALE_STEP, shrink=SCALE_STEP)
         moments.append(pooled.reshape(3, -1))
     xx, yy, xy = np.concatenate(moments, axis=1)

@@ -26,7 +26,7 @@ class Vocabulary(NamedTuple):
     words: np.ndarray  # (n_components + 1, n_words), from _as_scorer
     bounds: np.ndarray
 
-    def count(self, descriptors: np.ndarray) -> np.ndarray:
+    def count_words(self, descriptors: np.ndarray) -> np.ndarray:
         """Count how many descriptors have each word as the nearest in their branch."""
         points = np.ones((len(descriptors), len(self.words)), dtype=np.float32)
         np.matmul(descriptors - self.mean, self.axes, out=points[:, :-1])

@@ -58,7 +58,9 @@ def _sample_block(
     for source in block:
         descriptors = describe(source, size, detectors)
         # Seeded by the image itself, so that its place in a block does not matter.
-        rng = np.random.default_rng([seed, zlib.crc32(descriptors[:1] > 0.1)])
+        rng = np.random.default_rng(
+            [seed, zlib.crc32((descriptors[:1] > 0.1).tobytes())]
+        )
         samples.append(descriptors[rng.permutation(len(descriptors))[:quota]])
     return np.concatenate(samples)
 
@@ -196,7 +198,9 @@ class BagOfVisualWords(ImageTransformer):
     def _transform_block(self, block: list[Source]) -> Any:
         counts = np.array(
             [
-                self._vocabulary.count(describe(source, self._size, self._detectors))
+                self._vocabulary.count_words(
+                    describe(source, self._size, self._detectors)
+                )
                 for source in block
             ],
             dtype=np.int32,

@@ -43,7 +43,7 @@ def match(true_topics, topics):
 @pytest.mark.parametrize("max_sparse_density", [0, 1], ids=["dense", "sparse"])
 def test_passes_agree_with_plain_formulas(monkeypatch, max_sparse_density):
     monkeypatch.setattr(_count_blocks, "MAX_SPARSE_DENSITY", max_sparse_density)
-    monkeypatch.setattr(_count_blocks, "SPARSE_TILE_VALUES", 200)
+    monkeypatch.setattr(_count_blocks, "TILE_VALUES", 200)
     rng = np.random.default_rng(0)
     values = rng.random((30, 40)) * (rng.random((30, 40)) < rng.random((30, 1)))
     values[[3, 29]] = 0

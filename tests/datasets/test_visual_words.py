@@ -26,7 +26,7 @@ def test_a_seed_fixes_the_draw():
     X, y = make_visual_words(return_X_y=True, random_state=3)
     words = make_visual_words(random_state=3)
     np.testing.assert_equal((X, y), (words.data, words.target))
-    assert (X != make_visual_words(random_state=4).data).any()
+    assert (make_visual_words(random_state=4).data != X).any()
 
 
 @pytest.mark.parametrize("options", [{"n_topics": 0}, {"mixing": 0}, {"model": "nmf"}])

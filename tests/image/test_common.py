@@ -122,7 +122,7 @@ def test_feature_names_and_set_output(fitted, rows, paths):
     names = [f"{prefix}{column}" for column in range(rows.shape[1])]
     assert list(fitted.get_feature_names_out()) == names
     model = clone(fitted).set_output(transform="pandas")
-    files = pd.Series(paths, index=list("uvwxyz"))
+    files = pd.DataFrame({"file": paths}, index=list("uvwxyz"))
     for table in model.fit_transform(files), model.transform(files):
         assert list(table.columns) == names
         assert list(table.index) == list(files.index)
@@ -147,6 +147,7 @@ def test_every_kind_of_sequence(fitted, rows, paths):
         files,
         np.array(files),
         iter(files),
+        pd.Series(files, index=[9, 4]),
         pd.DataFrame({"file": files}),
         tuple(pictures),
         np.stack(IMAGES[:2]),

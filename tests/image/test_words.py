@@ -31,7 +31,7 @@ def test_a_tree_of_words_leads_each_descriptor_to_its_own_word(monkeypatch):
     distinct = rng.rand(45, 128).astype(np.float32)
     vocabulary = learn_vocabulary(distinct.copy(), 45, rng)
     assert vocabulary.branches.shape[1] == 5
-    assert_array_equal(vocabulary.count(distinct), np.ones(45))
+    assert_array_equal(vocabulary.count_words(distinct), np.ones(45))
 
 
 def test_twenty_thousand_words():

@@ -1,0 +1,129 @@
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sklearn_odisc._command import word_counts
+from sklearn_odisc.image import BagOfVisualWords
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+def wait_for(process, text):
+    seen = ""
+    while text not in seen:
+        seen += (character := process.stderr.read(1))
+        assert character, seen
+
+
+@posix_only
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+def test_a_stopped_run_changes_nothing(odisc, start, photos, snapshot, table, stop):
+    odisc(photos, "--export", "--clusters", 3)
+    before, expected = snapshot("odisc-results"), table()
+    process = start(
+        *[photos, "--export", "--clusters", 2, "--cache", "cache"],
+        # A test runner in the background passes on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for(process, "Words")
+    process.send_signal(getattr(signal, stop))
+    err = process.stderr.read()
+    if stop == "SIGINT":
+        assert process.wait() == 130
+        assert "Traceback" not in err
+        assert err.splitlines()[-1].startswith("odisc: interrupted")
+    assert process.wait() != 0
+    assert snapshot("odisc-results") == before
+    odisc(photos, "--export", "--clusters", 3, "--cache", "cache")
+    assert table() == expected
+
+
+def test_an_interrupted_run_keeps_its_chunks(odisc, photos, table, monkeypatch):
+    odisc(photos)
+    expected = table()
+    monkeypatch.setattr(word_counts, "CHUNK_SIZE", 10)
+    sizes, transform = [], BagOfVisualWords.transform_readable
+
+    def fails_once(self, paths):
+        sizes.append(len(paths))
+        if len(sizes) == 3:
+            raise KeyboardInterrupt
+        return transform(self, paths)
+
+    monkeypatch.setattr(BagOfVisualWords, "transform_readable", fails_once)
+    odisc(photos, "--cache", "cache", status=130)
+    odisc(photos, "--cache", "cache")
+    assert sizes == [10, 10, 4, 4]
+    assert table() == expected
+
+
+def test_a_damaged_cache_gives_the_same_results(odisc, photos, snapshot):
+    odisc(photos, "--cache", "cache")
+    expected = snapshot("odisc-results")["report.html"]
+    entries = snapshot("cache")
+    contents, rng = list(entries.values()), np.random.default_rng(0)
+    for number, (name, content) in enumerate(entries.items()):
+        flipped = bytearray(content)
+        flipped[rng.integers(len(content))] ^= 1
+        damaged = [b"", content[:-9], flipped, contents[number - 1]][number % 4]
+        Path("cache", name).write_bytes(damaged)
+    odisc(photos, "--cache", "cache")
+    assert snapshot("odisc-results")["report.html"] == expected
+
+
+def test_two_runs_share_a_cache_and_an_output_folder(odisc, start, photos, table):
+    arguments = [photos, "--export", "--cache", "cache", "--method", "kmeans"]
+    for process in [start(*arguments, "--clusters", k) for k in (2, 3)]:
+        _, err = process.communicate()
+        assert process.returncode == 0, err
+    rows = table()
+    n_clusters = len({row["cluster"] for row in rows.values()})
+    assert len(list(Path("odisc-results/clusters").glob("cluster-*"))) == n_clusters
+    odisc(photos, "--export", "--method", "kmeans", "--clusters", n_clusters)
+    assert table() == rows
+
+
+@posix_only
+def test_a_failing_write_leaves_the_old_results(
+    odisc, start, photos, snapshot, shared_cache
+):
+    import resource
+
+    odisc(photos, "--export", "--clusters", 3)
+    before = snapshot("odisc-results")
+    # The table fits under this limit on a file's size, and the page does not.
+    process = start(
+        *[photos, "--export", "--clusters", 2, "--cache", shared_cache],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
+    )
+    _, err = process.communicate()
+    assert process.returncode == 1
+    assert "Traceback" not in err
+    assert "Cannot write the results to odisc-results" in err.splitlines()[-1]
+    assert snapshot("odisc-results") == before
+
+
+def test_ctrl_c_while_copying_leaves_no_trace(odisc, photos, snapshot, monkeypatch):
+    odisc(photos, "--export", "--clusters", 3)
+    before = snapshot("odisc-results")
+
+    def interrupted(source, target):
+        Path(target).write_text("half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(shutil, "copyfile", interrupted)
+    odisc(photos, "--export", "--clusters", 2, status=130)
+    assert snapshot("odisc-results") == before
+
+
+@pytest.mark.filterwarnings("always:Cannot write to the cache")
+def test_a_cache_that_cannot_be_written_only_warns(odisc, photos, table):
+    Path("file").touch()
+    assert (
+        odisc(photos, "--cache", "file/cache").err.count("warning: Cannot write") == 1
+    )
+    assert len(table()) == 24

@@ -1,0 +1,84 @@
+"""The loop: export, name and correct the folders, then sort new images."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+EXPORT = Path("odisc-results/clusters")
+
+
+@pytest.fixture
+def named(odisc, photos, table):
+    """An export whose folders the user has renamed."""
+    odisc(photos, "--export", "--clusters", 3)
+    for kind, name in {"bars": "Upright", "rails": "=flat", "dots": "点"}.items():
+        cluster = table()[f"{kind}/0.png"]["cluster"]
+        (EXPORT / f"cluster-{cluster}").rename(EXPORT / name)
+    return EXPORT
+
+
+@pytest.fixture
+def new(texture, photos):
+    Path("new").mkdir()
+    for kind in ["bars", "rails", "dots", "rings"]:
+        for index in range(5):
+            texture(kind, 1000 + index).save(f"new/{kind}{index}.png")
+    return Path("new")
+
+
+def test_new_images_go_to_the_named_folders(odisc, named, new, table, snapshot):
+    before = snapshot(named)
+    odisc(new, "--labels", named, "--export")
+    assert snapshot(named) == before
+    rows = table()
+    for kind, name in {"bars": "Upright", "rails": "./=flat", "dots": "点"}.items():
+        found = [row for file, row in rows.items() if file.startswith(kind)]
+        placed = [row for row in found if row["cluster"]]
+        assert {row["cluster"] for row in placed} == {name}
+        assert len(placed) >= 3
+        assert all(0.5 < float(row["score"]) <= 1 for row in placed)
+    strangers = [f"rings{index}.png" for index in range(5)]
+    assert not any(rows[n]["cluster"] or rows[n]["error"] for n in strangers)
+    unknown = Path("odisc-results/sorted/(no known kind)")
+    assert set(strangers) <= {path.name for path in unknown.iterdir()}
+    assert len(list(unknown.parent.glob("*/*"))) == 20
+
+    # The sorted folders serve as labels in turn, and their leftovers are no kind.
+    odisc(new, "--labels", "odisc-results/sorted", "--out", "again")
+    assert table("again")["rings0.png"]["cluster"] == ""
+
+
+def test_a_correction_stands(odisc, photos, named, table):
+    (named / "Upright/3.png").rename(named / "点/moved.png")
+    odisc(photos, "--labels", named)
+    assert table()["bars/3.png"]["cluster"] == "点"
+    assert table()["bars/2.png"]["cluster"] == "Upright"
+
+
+def test_strays_among_the_examples_are_mentioned(odisc, named, new):
+    shutil.copy(new / "rings0.png", named / "loose.png")
+    (named / "点/broken.jpg").touch()
+    (named / "empty").mkdir()
+    result = odisc(new, "--labels", named)
+    assert "1 image of odisc-results/clusters in no named folder" in result.err
+    assert "broken.jpg: the file is empty" in result.err
+    assert "Sorted into 3 kinds" in Path("odisc-results/report.html").read_text("utf-8")
+
+
+def test_either_folder_may_lie_inside_the_other(odisc, photos, new, table):
+    new.rename(photos / "new")
+    odisc(photos / "new", "--labels", photos)
+    assert {row["cluster"] for row in table().values()} == {"bars", "rails", "dots", ""}
+    (photos / "new").rename(new)
+    photos.rename(new / "named")
+    odisc(new, "--labels", new / "named")
+    assert len(table()) == 20
+
+
+def test_the_folders_learnt_from_are_never_replaced(odisc, named, new, snapshot):
+    odisc(new, "--labels", named, "--export")
+    before = snapshot("odisc-results")
+    arguments = ["--labels", "odisc-results/sorted", "--export", "--overwrite"]
+    assert "reads images from" in odisc(new, *arguments, status=1).err
+    assert snapshot("odisc-results") == before
