@@ -11,8 +11,11 @@ from sklearn.utils import Bunch, check_random_state
 
 from sklearn_odisc.image._decoding import SUFFIXES
 
-# Archivers, file servers and Windows keep thumbnails and deleted files in these.
-SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+# Archivers, file servers and drives keep thumbnails and deleted files in these.
+SYSTEM_FOLDERS = {
+    *("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information"),
+    *("@eaDir", "@Recycle", "#recycle", "#snapshot"),
+}
 
 
 def load_image_folder(

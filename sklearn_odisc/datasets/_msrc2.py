@@ -11,7 +11,6 @@ from sklearn_odisc._blocks import map_threads
 from sklearn_odisc.datasets._folder import list_images, row_order
 from sklearn_odisc.image._reading import read_image
 
-# Horse and mountain are too rare to score, so they count as void with all the rest.
 COLOURS = {
     "building": (128, 0, 0),
     "grass": (0, 128, 0),
@@ -35,6 +34,10 @@ COLOURS = {
     "body": (64, 64, 0),
     "boat": (192, 64, 0),
 }
+# Unlabelled, horse and mountain. The last two are too rare to score.
+VOID_COLOURS = [(0, 0, 0), (128, 0, 128), (64, 0, 0)]
+# A few stray pixels count as void. A lossy format moves nearly all off their colours.
+MAX_STRAY_SHARE = 0.05
 
 
 def load_msrc2(
@@ -130,6 +133,12 @@ def read_msrc2_mask(path: str | os.PathLike[str]) -> np.ndarray:
     classes = np.full(codes.shape, -1, dtype=np.int8)
     for index, code in enumerate(_colour_codes(np.array(list(COLOURS.values())))):
         classes[codes == code] = index
+    is_stray = ~np.isin(codes[classes < 0], _colour_codes(np.array(VOID_COLOURS)))
+    if is_stray.sum() > MAX_STRAY_SHARE * codes.size:
+        raise ValueError(
+            f"{is_stray.sum() / codes.size:.0%} of {path} has none of MSRC2's label "
+            "colours. Labels must keep their size and a lossless format, such as PNG."
+        )
     return classes
 
 

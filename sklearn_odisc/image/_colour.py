@@ -1,12 +1,18 @@
 """From any pixel format to 8-bit grey or RGB."""
 
 import io
+import warnings
+from functools import lru_cache
+from itertools import chain, product
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, ImageChops, ImageCms, ImageOps
 
 # Bicubic and Lanczos resampling ring past the range by less than this share of it.
 OVERSHOOT = 0.25
+# In levels of 255. The makers' versions of the sRGB profile differ by this much.
+SRGB_TOLERANCE = 2
+WHITE_IS_ZERO = 0
 
 
 def picture_from_array(array: np.ndarray) -> Image.Image:
@@ -40,6 +46,12 @@ def _to_uint8(array: np.ndarray) -> np.ndarray:
             return np.rint(scaled.clip(0, 255)).astype(np.uint8)
     elif low >= 0 and high < 2**16:
         is_16_bit = high > 255 or (kind == "u" and array.itemsize == 2)
+        if is_16_bit and low < high <= 255:
+            warnings.warn(
+                "A 16-bit image has no value above 255, so it reads as black. If it "
+                "holds 8-bit values, convert it to uint8.",
+                stacklevel=1,
+            )
         return (array >> 8 if is_16_bit else array).astype(np.uint8)
     raise ValueError(
         f"its values run from {low:g} to {high:g}; floats must lie in 0-1 or 0-255, "
@@ -47,34 +59,52 @@ def _to_uint8(array: np.ndarray) -> np.ndarray:
     )
 
 
-def to_grey_or_rgb(image: Image.Image) -> Image.Image:
-    """Convert to mode ``L`` or ``RGB``, with anything transparent laid on white."""
+def to_opaque_bytes(image: Image.Image) -> Image.Image:
+    """Convert to mode ``L``, ``RGB`` or ``CMYK``, laying what is clear on white."""
     if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips these modes instead of scaling them.
-        values = np.asarray(image)
-        if "transparency" in image.info:
-            values = np.where(values == image.info["transparency"], 2**16 - 1, values)
-        return picture_from_array(values)
+        return _from_deep_grey(image)
+    mode = "CMYK" if image.mode == "CMYK" else "RGB"
+    if image.mode in ("1", "L", "LA"):
+        mode = "L"
     if image.has_transparency_data:
-        layer = image.convert("RGBA")
-        paper = Image.new("RGB", image.size, "white")
+        layer = image.convert("LA" if mode == "L" else "RGBA")
+        paper = Image.new(mode, image.size, "white")
         paper.paste(layer, mask=layer)
         return paper
-    if image.mode == "CMYK" and image.info.get("icc_profile"):
-        return _inks_to_rgb(image)
-    mode = "L" if image.mode in ("1", "L") else "RGB"
     return image if image.mode == mode else image.convert(mode)
 
 
-def _inks_to_rgb(image: Image.Image) -> Image.Image:
-    from PIL import ImageCms
+def _from_deep_grey(image: Image.Image) -> Image.Image:
+    # Pillow's own conversion clips these modes, and heeds neither of these TIFF tags.
+    values, tags = np.asarray(image), getattr(image, "tag_v2", {})
+    if tags.get(ExifTags.Base.BitsPerSample) == (12,):
+        values = values << 4
+    if "transparency" in image.info:
+        values = np.where(values == image.info["transparency"], 2**16 - 1, values)
+    grey = picture_from_array(values)
+    is_negative = tags.get(ExifTags.Base.PhotometricInterpretation) == WHITE_IS_ZERO
+    return ImageOps.invert(grey) if is_negative else grey
 
-    profile, screen = (
-        io.BytesIO(image.info["icc_profile"]),
-        ImageCms.createProfile("sRGB"),
-    )
+
+def to_screen_colours(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Convert from the colours of an ICC profile to sRGB, in mode ``L`` or ``RGB``."""
+    mode = "L" if image.mode == "L" else "RGB"
+    if isinstance(profile, bytes) and (to_srgb := _transform(profile, image.mode)):
+        image = image.point(to_srgb)
+    return image if image.mode == mode else image.convert(mode)
+
+
+# A folder has a few profiles, and each takes milliseconds to prepare.
+@lru_cache(maxsize=16)
+def _transform(profile: bytes, mode: str) -> Image.ImagePointHandler | None:
+    """The conversion to sRGB, or None if there is nothing to do."""
     try:
-        converted = ImageCms.profileToProfile(image, profile, screen, outputMode="RGB")
+        transform = ImageCms.buildTransform(
+            io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB"
+        )
     except ImageCms.PyCMSError:
-        converted = None  # Viewers, too, ignore a damaged profile.
-    return converted or image.convert("RGB")
+        return None  # Viewers, too, ignore a profile that is damaged or does not fit.
+    levels = bytes(chain(*product(range(0, 256, 51), repeat=len(mode))))
+    swatches = Image.frombytes(mode, (len(levels) // len(mode), 1), levels)
+    change = ImageChops.difference(swatches.point(transform), swatches.convert("RGB"))
+    return transform if np.max(change) > SRGB_TOLERANCE else None

@@ -10,15 +10,21 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from sklearn_odisc._extras import import_extra
-from sklearn_odisc.image._colour import picture_from_array, to_grey_or_rgb
+from sklearn_odisc.image._colour import (
+    picture_from_array,
+    to_opaque_bytes,
+    to_screen_colours,
+)
 
 Source = str | os.PathLike[str] | Image.Image | np.ndarray
 
 # Above the 400 megapixels of multi-shot cameras; 2 GB if decoded in full.
 MAX_PIXELS = 500_000_000
+# In bytes. Editors write histories and profiles that pass Pillow's limit of 1 MB.
+MAX_PNG_METADATA = 2**26
 
 # Pillow reads more, but some of those formats run other programs (EPS).
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
@@ -97,7 +103,7 @@ def with_longer_side(size: tuple[int, int], side: int) -> tuple[int, int]:
 
 
 class _PillowSettings:
-    """Our pixel limit, and silence about damaged metadata, while any thread reads.
+    """Our limits, and silence about damaged metadata, while any thread reads.
 
     Pillow has only process-wide switches for these, so the first reader sets them
     and the last one puts them back. ``catch_warnings`` is not safe among threads.
@@ -108,14 +114,18 @@ class _PillowSettings:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._n_readers = 0
-        self._users_limit: int | None = None
+        self._users_limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         with self._lock:
             if self._n_readers == 0:
-                self._users_limit = Image.MAX_IMAGE_PIXELS
+                self._users_limits = (
+                    Image.MAX_IMAGE_PIXELS,
+                    PngImagePlugin.MAX_TEXT_CHUNK,
+                )
                 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # It refuses twice this.
+                PngImagePlugin.MAX_TEXT_CHUNK = MAX_PNG_METADATA
                 warnings.filterwarnings("ignore", module=r"PIL\.")
             self._n_readers += 1
         try:
@@ -124,7 +134,9 @@ class _PillowSettings:
             with self._lock:
                 self._n_readers -= 1
                 if self._n_readers == 0:
-                    Image.MAX_IMAGE_PIXELS = self._users_limit
+                    Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = (
+                        self._users_limits
+                    )
                     with suppress(ValueError):
                         warnings.filters.remove(self._quiet)  # type: ignore[attr-defined]
 
@@ -151,6 +163,11 @@ def decode(source: Source, *, min_side: int | None = None) -> Picture:
                     _load(source)
                     turn = _turn(source)
                 return _finish(source, source.size, turn, min_side)
+            if np.ndim(source) == 0:
+                raise TypeError(
+                    "expected a path, a Pillow image or an array, "
+                    f"got {type(source).__name__}"
+                )
             image = picture_from_array(np.asarray(source))
             return _finish(image, image.size, None, min_side)
     except MemoryError:
@@ -176,7 +193,8 @@ def _decode_file(path: Path, min_side: int | None) -> Picture:
     with path.open("rb") as file:
         image = _open(file)
         full_size = image.size
-        if min_side is not None:
+        # A HEIC's draft is its thumbnail, which may outlive damage to the photo.
+        if min_side is not None and image.format != "HEIF":
             image.draft(None, (REDUCING_GAP * min_side,) * 2)
         _load(image)
         return _finish(image, full_size, _turn(image), min_side)
@@ -187,7 +205,7 @@ def _open(file: BinaryIO) -> Image.Image:
         return Image.open(file, formats=FORMATS)
     except UnidentifiedImageError:
         file.seek(4)
-        if file.read(8) not in (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypmsf1"):
+        if not file.read(8).startswith((b"ftyphe", b"ftypmif1", b"ftypmsf1")):
             raise
     import_extra("pillow_heif", "heic").register_heif_opener()
     return Image.open(file, formats=["HEIF"])
@@ -221,11 +239,13 @@ def _finish(
     turn: Image.Transpose | None,
     min_side: int | None,
 ) -> Picture:
-    image = to_grey_or_rgb(image)
+    profile = image.info.get("icc_profile")
+    image = to_opaque_bytes(image)
     if min_side is not None:
         factor = min(image.size) // (REDUCING_GAP * min_side)
         if factor > 1:
             image = image.reduce(factor)
+    image = to_screen_colours(image, profile)
     if turn is not None:
         image = image.transpose(turn)
         if turn in (_TURNS[5], _TURNS[6], _TURNS[7], _TURNS[8]):

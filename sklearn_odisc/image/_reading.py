@@ -13,8 +13,9 @@ from sklearn_odisc.image._decoding import Source, decode, with_longer_side
 def read_image(source: Source, *, max_side: int | None = None) -> np.ndarray:
     """Read an image as a viewer would show it.
 
-    The EXIF orientation is applied, transparent parts are laid on white, deeper
-    pixels are scaled to 8 bits, and an animation gives its first frame.
+    The EXIF orientation and the colour profile are applied, transparent parts are
+    laid on white, deeper pixels are scaled to 8 bits, and an animation gives its first
+    frame.
 
     Parameters
     ----------
@@ -28,7 +29,7 @@ def read_image(source: Source, *, max_side: int | None = None) -> np.ndarray:
     Returns
     -------
     ndarray of shape (height, width, 3) and dtype uint8
-        The upright RGB pixels.
+        The upright sRGB pixels.
 
     Raises
     ------
@@ -55,7 +56,7 @@ def find_unreadable(
 ) -> dict[Any, str]:
     """Find the files that cannot be read as images, before a long run.
 
-    Each file is decoded to its end, at the lowest resolution that its format offers.
+    Each file is decoded to its end, a JPEG at an eighth of its size.
 
     Parameters
     ----------

@@ -29,6 +29,7 @@ def test_clutter_is_ignored_and_makes_no_class(tmp_path):
     touch(root, "cat/a.jpg", "dog/young/b.png", "../stranger.jpg")
     touch(root, ".c.jpg", "cat/._a.jpg", ".git/d.jpg", "__MACOSX/cat/a.jpg")
     touch(root, "notes/e.txt", "readme.txt", "jpg", "cat/@eaDir/a.jpg/thumb.jpg")
+    touch(root, "#recycle/cat/a.jpg", "lost+found/a.jpg")
     (root / "cat" / "loop").symlink_to(root)
     (root / "above").symlink_to(root.parent)
     (root / "alias").symlink_to(root / "dog")

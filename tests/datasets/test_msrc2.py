@@ -47,3 +47,10 @@ def test_a_scene_without_labels_is_named(folder):
     next((folder / "GroundTruth").glob("2_1_s*")).unlink()
     with pytest.raises(FileNotFoundError, match="2_1_s_GT"):
         load_msrc2(folder)
+
+
+def test_labels_in_a_lossy_format_are_refused(tmp_path):
+    path = tmp_path / "1_1_s_GT.jpg"
+    Image.new("RGB", (16, 16), GRASS).save(path)
+    with pytest.raises(ValueError, match=r"100% of .*1_1_s_GT.jpg.*lossless"):
+        read_msrc2_mask(path)

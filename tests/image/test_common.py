@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_sample_images
 from sklearn.exceptions import NotFittedError
@@ -103,6 +103,12 @@ def test_a_clone_refits_to_the_same_rows(fitted, rows):
     assert model.get_params() == fitted.get_params()
 
 
+def test_labels_and_an_earlier_fit_change_nothing(fitted, rows):
+    model = clone(fitted).fit(IMAGES[:2])
+    assert model.fit(IMAGES, [0, 1] * 3) is model
+    assert_same(model.transform(IMAGES), rows)
+
+
 def test_pickle(fitted, rows):
     assert_same(pickle.loads(pickle.dumps(fitted)).transform(IMAGES), rows)
 
@@ -163,7 +169,22 @@ def test_every_kind_of_array(fitted):
     copies = [grey / 255, grey * np.float32(1), grey * np.uint16(257), opaque]
     expected = fitted.transform(grey[np.newaxis])
     assert_same(fitted.transform(copies), np.repeat(expected, 4, axis=0))
+    assert_array_equal(copies[0], grey / 255)
     assert_same(*fitted.transform([grey > 99, np.uint8(255) * (grey > 99)]))
+
+
+def test_files_as_they_are_really_saved(fitted, tmp_path):
+    grey = Image.fromarray(IMAGES[2]).convert("L")
+    drawing, on_its_side = Image.new("LA", grey.size), Image.Exif()
+    drawing.putalpha(ImageOps.invert(grey))
+    on_its_side[ExifTags.Base.Orientation] = 6
+    drawing.save(tmp_path / "alpha.png")
+    grey.rotate(90, expand=True).save(tmp_path / "turned.png", exif=on_its_side)
+    grey.convert("CMYK").save(tmp_path / "inks.tif")
+    grey.save(tmp_path / "palette.gif")
+    Image.fromarray(np.array(grey) * np.uint16(257)).save(tmp_path / "deep.tif")
+    expected, *found = fitted.transform([grey, *tmp_path.iterdir()])
+    assert_same(found, [expected] * 5)
 
 
 def test_blank_and_tiny_images(fitted):

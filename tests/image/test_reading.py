@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from sklearn.datasets import load_sample_image
 
 from sklearn_odisc.image import UnreadableImageError, find_unreadable, read_image
@@ -151,6 +151,46 @@ def test_sixteen_bit_grey(tmp_path, suffix):
     assert_array_equal(read_image(tmp_path / f"a.{suffix}"), as_rgb(GREY))
 
 
+def write_tiff(path, pixels, *, bits, photometric):
+    """An uncompressed grey TIFF of GREY's size, in forms that Pillow cannot write."""
+    height, width = GREY.shape
+    tags = {256: width, 257: height, 258: bits, 262: photometric, 273: 8}
+    tags |= {278: height, 279: len(pixels)}
+    path.write_bytes(
+        struct.pack("<2sHI", b"II", 42, 8 + len(pixels))
+        + pixels
+        + struct.pack("<H", len(tags))
+        + b"".join(struct.pack("<HHII", tag, 4, 1, tags[tag]) for tag in tags)
+        + bytes(4)
+    )
+    return path
+
+
+def test_a_scan_in_which_zero_is_white(tmp_path):
+    pixels = ((255 - GREY) * np.uint16(257)).astype("<u2").tobytes()
+    path = write_tiff(tmp_path / "a.tif", pixels, bits=16, photometric=0)
+    assert_array_equal(read_image(path), as_rgb(GREY))
+
+
+def test_a_tiff_of_twelve_bits(tmp_path):
+    pixels = bytes.fromhex("".join(f"{value:02x}8" for value in GREY.flat))
+    path = write_tiff(tmp_path / "a.tif", pixels, bits=12, photometric=1)
+    assert_array_equal(read_image(path), as_rgb(GREY))
+
+
+def test_eight_bit_values_in_sixteen_bits_do_not_turn_black_in_silence():
+    with pytest.warns(UserWarning, match="convert it to uint8"):
+        assert read_image(GREY.astype(np.uint16)).max() == 0
+
+
+def test_a_png_with_a_long_editing_history(tmp_path):
+    metadata, limit = PngImagePlugin.PngInfo(), PngImagePlugin.MAX_TEXT_CHUNK
+    metadata.add_itxt("XML:com.adobe.xmp", "x" * 3 * limit, zip=True)
+    Image.fromarray(RGB).save(tmp_path / "a.png", pnginfo=metadata)
+    assert_array_equal(read_image(tmp_path / "a.png"), RGB)
+    assert limit == PngImagePlugin.MAX_TEXT_CHUNK
+
+
 @pytest.mark.parametrize("mode", ["RGBA", "LA"])
 def test_drawing_in_the_alpha_channel(tmp_path, mode):
     drawing = Image.new(mode, GREY.shape[::-1])
@@ -215,6 +255,14 @@ def test_heic(tmp_path, monkeypatch, name):
     assert 'pip install ".[heic]"' in find_unreadable([path])[path]
 
 
+def test_a_heic_is_read_from_the_photo_and_not_its_thumbnail(tmp_path):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    path = tmp_path / "a.heic"
+    pillow_heif.from_pillow(Image.fromarray(RGB[:40])).save(path, thumbnails=[40])
+    expected = Image.fromarray(read_image(path)).reduce(20)
+    assert_array_equal(decode(path, min_side=1).image, expected)
+
+
 @pytest.mark.parametrize("pixels", [GREY, GREY[..., None], RGB])
 @pytest.mark.parametrize(
     "convert",
@@ -256,6 +304,8 @@ def test_result_is_a_copy():
         (RGB.transpose(2, 0, 1), r"not \(3, "),
         (np.zeros((0, 4)), "shape"),
         (np.zeros(4), "shape"),
+        (None, "expected a path.*got NoneType"),
+        (io.BytesIO(), "expected a path.*got BytesIO"),
     ],
 )
 def test_ambiguous_arrays_are_refused(array, message):
