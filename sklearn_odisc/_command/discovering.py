@@ -20,7 +20,7 @@ def discover(files: list[File], options: Options) -> Outcome:
     """Give each image one cluster. Similar clusters get neighbouring numbers."""
     _check_enough(files, "image", options)
     kind = choose_features(options)
-    rows = extract(files, kind, options, learn_from=files)
+    rows = extract(files, kind, options)
     _check_enough(rows.files, "readable image", options)
 
     name = METHODS[options.method or "graph"]
@@ -46,15 +46,16 @@ def discover(files: list[File], options: Options) -> Outcome:
 def discover_regions(files: list[File], options: Options) -> Outcome:
     """Give each part of each image a cluster."""
     kind = choose_features(options)
-    n_clusters = options.clusters or _count_clusters(
-        extract(files, kind, options, learn_from=files).X
-    )
+    n_clusters = options.clusters or _count_clusters(extract(files, kind, options).X)
     model = image.RegionDiscovery(
         n_clusters, cache_dir=options.cache, verbose=True, random_state=0
     )
     paths = [file.path for file in files]
     _, files, unreadable = Rows.of(files, *model.transform_readable(paths, fit=True))
     masks = model.segment([file.path for file in files], max_side=MASK_SIDE)
+    numbers = _similar_numbers(model.cluster_centers_)
+    for mask in masks:
+        mask[:] = numbers[mask]
     # Taken from the masks, so that the tables and the page agree to the last digit.
     shares = [np.bincount(mask.ravel()) / mask.size for mask in masks]
     return Outcome(
@@ -65,6 +66,12 @@ def discover_regions(files: list[File], options: Options) -> Outcome:
         description=f"Found by RegionDiscovery, from {TITLES[kind]}.",
         masks=masks,
     )
+
+
+def _similar_numbers(centers: np.ndarray) -> np.ndarray:
+    """Give each centre a new number, so that similar ones are neighbours."""
+    alone = group_by_label(range(len(centers)), np.zeros(len(centers)))
+    return np.argsort([group.label for group in similar_together(alone, centers)])
 
 
 def _count_clusters(X: Any) -> int:

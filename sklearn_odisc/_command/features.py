@@ -50,18 +50,36 @@ def choose_features(options: Options) -> str:
     return kind
 
 
-def extract(
+def extract(files: list[File], kind: str, options: Options) -> Rows:
+    """Compute the rows of ``files``."""
+    return Rows.of(files, *_compute(files, kind, options, learn_from=files))
+
+
+def extract_with_examples(
+    files: list[File], examples: list[File], kind: str, options: Options
+) -> tuple[Rows, Rows]:
+    """Compute the rows of both in one go, so that they surely share a vocabulary."""
+    X, reasons = _compute(examples + files, kind, options, learn_from=examples)
+    split = len(examples)
+    of_examples = {at: why for at, why in reasons.items() if at < split}
+    of_files = {at - split: why for at, why in reasons.items() if at >= split}
+    n_known = split - len(of_examples)
+    return (
+        Rows.of(files, X[n_known:], of_files),
+        Rows.of(examples, X[:n_known], of_examples),
+    )
+
+
+def _compute(
     files: list[File], kind: str, options: Options, *, learn_from: list[File]
-) -> Rows:
-    """Compute the rows of ``files``. Only words learn from images, their vocabulary."""
-    if kind == "words":
-        return Rows.of(files, *count_words(files, learn_from, options.cache))
+) -> tuple[Any, dict[int, str]]:
+    if kind == "words":  # The other features learn nothing from images.
+        return count_words(files, learn_from, options.cache)
     if kind == "dino":
         transformer: Any = image.DinoFeatures(cache_dir=options.cache, verbose=True)
     else:
         transformer = image.GradientDirections(verbose=True)
-    paths = [file.path for file in files]
-    return Rows.of(files, *transformer.transform_readable(paths, fit=True))
+    return transformer.transform_readable([file.path for file in files], fit=True)
 
 
 def check_any_readable(files: list[File], folder: object) -> None:

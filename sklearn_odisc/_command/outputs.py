@@ -1,5 +1,6 @@
 """Writing an outcome down: tables, the page, copies and a summary."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,11 +46,13 @@ class Outcome:
 def results_folder(options: Options) -> ResultsFolder:
     """Say what this run will write."""
     files = [TABLE, PAGE] + [REGIONS_TABLE] * (options.method == "regions")
+    export = _export_name(options) if options.export else None
+    return ResultsFolder(options.out, files, export, options.overwrite)
+
+
+def _export_name(options: Options) -> str:
     # Two names, so that sorting never replaces the folders that it learns from.
-    export = "sorted" if options.labels else "clusters"
-    return ResultsFolder(
-        options.out, files, export if options.export else None, options.overwrite
-    )
+    return "sorted" if options.labels else "clusters"
 
 
 def write_outcome(outcome: Outcome, results: ResultsFolder, options: Options) -> None:
@@ -116,15 +119,19 @@ def _export_groups(outcome: Outcome) -> dict[str, list[Path]]:
     return copies
 
 
-def summarise(outcome: Outcome, results: ResultsFolder) -> None:
+def summarise(outcome: Outcome, results: ResultsFolder, options: Options) -> None:
     """Print what was found, and where it is."""
     n_unknown = outcome.labels.count(None)
     n_placed = len(outcome.files) - n_unknown
-    say(f"{counted(n_placed, 'image')} in {counted(len(outcome.groups()), 'cluster')}")
+    groups = counted(len(outcome.groups()), "kind" if options.labels else "cluster")
+    say(f"{counted(n_placed, 'image')} in {groups}")
     if n_unknown:
         say(f"{counted(n_unknown, 'image')} of no known kind")
     if outcome.unreadable:
-        say(f"{counted(len(outcome.unreadable), 'unreadable file')}, listed in {TABLE}")
+        files = counted(len(outcome.unreadable), "unreadable file")
+        say(f"{files}, listed in {TABLE}{' and not exported' * options.export}")
+        for reason, n_files in Counter(outcome.unreadable.values()).most_common(3):
+            say(f"  {n_files:,}: {reason}")
     if classes := outcome.classes():
         say(f"agreement with folders ({len(set(classes))} of them):")
         labels = ["" if label is None else str(label) for label in outcome.labels]
@@ -134,9 +141,9 @@ def summarise(outcome: Outcome, results: ResultsFolder) -> None:
         say(f"wrote {results.path / name}")
 
     if results.kept:
-        tell(f"the old export held files that exist nowhere else; see {results.kept}")
+        tell(f"moved files that may exist nowhere else to {results.kept}.")
     older = results.left_over()
-    if not results.export and is_export(results.path / "clusters"):
-        older += ["clusters"] * all(isinstance(x, int) for x in outcome.labels)
+    if not results.export and is_export(results.path / _export_name(options)):
+        older.append(_export_name(options))
     for name in older:
         tell(f"{results.path / name} is from an earlier run, and was left as it is.")

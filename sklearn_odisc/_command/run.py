@@ -33,4 +33,4 @@ def run(options: Options) -> None:
         else:
             outcome = discover(files, options)
         write_outcome(outcome, results, options)
-    summarise(outcome, results)
+    summarise(outcome, results, options)

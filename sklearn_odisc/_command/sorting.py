@@ -7,7 +7,11 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from sklearn_odisc._command.console import counted, tell
-from sklearn_odisc._command.features import TITLES, choose_features, extract
+from sklearn_odisc._command.features import (
+    TITLES,
+    choose_features,
+    extract_with_examples,
+)
 from sklearn_odisc._command.inputs import File
 from sklearn_odisc._command.options import Options
 from sklearn_odisc._command.outputs import Outcome
@@ -20,11 +24,10 @@ def sort_into_kinds(
     """Give each image the name of a folder of ``examples``, or none."""
     _check_kinds(examples, options)
     features = choose_features(options)
-    known = extract(examples, features, options, learn_from=examples)
+    new, known = extract_with_examples(files, examples, features, options)
     for name, reason in sorted(known.unreadable.items()):
         tell(f"left out the example {name}: {reason}")
     n_kinds = _check_kinds(known.files, options)
-    new = extract(files, features, options, learn_from=examples)
 
     def prepared(X: Any) -> Any:
         # Square roots of shares are nearer to Gaussian than counts are.

@@ -12,7 +12,8 @@ from sklearn_odisc.report._record import Entry, file_hash, read_record, write_re
 # Lies inside the export, so that it is known wherever the user moves it.
 EXPORT_RECORD = ".odisc-export.json"
 # File managers leave these behind when someone merely looks at a folder.
-VIEWER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini", ".directory"}
+VIEWER_FILES = {".ds_store", ".directory", "desktop.ini", "thumbs.db", "ehthumbs.db"}
+VIEWER_FILES |= {"thumbs.db:encryptable", "@eadir"}
 
 
 def is_export(folder: Path) -> bool:
@@ -105,7 +106,7 @@ def _contents(folder: Path) -> Iterator[Path]:
     """Yield every file and folder below ``folder`` that a person may care about."""
     for path in folder.iterdir():
         bookkeeping = path.name == EXPORT_RECORD or path.name.startswith("._")
-        if not bookkeeping and path.name not in VIEWER_FILES:
+        if not bookkeeping and path.name.lower() not in VIEWER_FILES:
             yield path
             if path.is_dir() and not path.is_symlink():
                 yield from _contents(path)

@@ -113,7 +113,13 @@ class ClusterGalleryDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, *, images: Any = None, **options: Any
+        cls,
+        estimator: Any,
+        X: Any,
+        *,
+        images: Any = None,
+        ax: Any = None,
+        **options: Any,
     ) -> Self:
         """Plot the clusters that a fitted estimator gives to ``X``.
 
@@ -126,8 +132,10 @@ class ClusterGalleryDisplay(Display):
             What the estimator takes.
         images : sequence of paths, Pillow images or arrays, default=None
             The image of each row, unless ``X`` holds the images.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
         **options : dict
-            ``n_typical``, ``n_doubtful``, ``max_clusters`` and ``ax``, as for
+            ``n_typical``, ``n_doubtful`` and ``max_clusters``, as for
             :meth:`from_predictions`.
 
         Returns
@@ -145,6 +153,7 @@ class ClusterGalleryDisplay(Display):
             model.predict(rows),
             scores=scores,
             X=rows if _is_matrix(rows) else None,
+            ax=ax,
             **options,
         )
 

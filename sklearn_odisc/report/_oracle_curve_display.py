@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from sklearn_odisc._validation import check_option
 from sklearn_odisc.metrics._scorers import SCORES
-from sklearn_odisc.report._display import Display, score_title
+from sklearn_odisc.report._display import Display, literal, score_title
 
 # Each score's plain and oracle forms, by their scorers' names.
 PAIRS = {
@@ -88,7 +88,7 @@ class OracleCurveDisplay(Display):
             The display.
         """
         ax = self._use_axes(ax, (6.4, 4.2))
-        prefix = f"{name}, " if name else ""
+        prefix = f"{literal(name)}, " if name else ""
         (plain,) = ax.plot(
             self.n_clusters,
             self.plain_scores,
@@ -118,6 +118,7 @@ class OracleCurveDisplay(Display):
         *,
         n_clusters: Iterable[int] | None = None,
         param_name: str = "n_clusters",
+        ax: Any = None,
         **options: Any,
     ) -> Self:
         """Fit a copy of an estimator for each number of clusters, and plot the scores.
@@ -136,9 +137,10 @@ class OracleCurveDisplay(Display):
             are classes.
         param_name : str, default="n_clusters"
             The clusterer's parameter, such as ``"n_components"`` for a mixture.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
         **options : dict
-            ``score``, ``cv``, ``groups``, ``name`` and ``ax``, as for
-            :meth:`from_predictions`.
+            ``score``, ``cv``, ``groups`` and ``name``, as for :meth:`from_predictions`.
 
         Returns
         -------
@@ -156,7 +158,7 @@ class OracleCurveDisplay(Display):
         predictions = {
             k: model.set_params(**{param_name: k}).fit_predict(X) for k in n_clusters
         }
-        return cls.from_predictions(y, predictions, **options)
+        return cls.from_predictions(y, predictions, ax=ax, **options)
 
     @classmethod
     def from_predictions(

@@ -92,7 +92,7 @@ def write_report(
     description : str, default=""
         A line under the heading.
     max_thumbnails : int, default=5000
-        How many pictures to embed, at about 3.4 kB each. The ones deepest in large
+        How many pictures to embed, at about 4.5 kB each. The ones deepest in large
         clusters are left out first, and load from the original files when shown.
     links_from : bool or path, default=True
         The page holds a relative link to each file, to show it in full. Give the
@@ -131,6 +131,11 @@ def write_report(
     columns |= {"masks": masks, "names": names, "outliers": outliers}
     for name, values in columns.items():
         check_length(values, name, len(images))
+    if np.ndim(y_true) > 1 or np.ndim(labels) != 1:
+        raise ValueError(
+            "labels and y_true must hold one label for each image. For several "
+            "clusters in an image, pass masks."
+        )
     scored = scores is not None or masks is not None
     scores = (
         np.full(len(images), np.nan) if scores is None else np.asarray(scores, float)
@@ -176,8 +181,9 @@ def write_report(
     page = _render(
         title=printable(title),
         description=printable(description),
-        n_images=len(images),
+        n_placed=np.count_nonzero(cluster_of >= 0),
         clusters=list(zip([_heading(g.label) for g in shown], clusters, strict=True)),
+        largest=max(map(len, clusters), default=0),
         scored=scored,
         regions=masks is not None,
         nowhere=nowhere,

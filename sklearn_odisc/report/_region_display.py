@@ -98,7 +98,9 @@ class RegionDisplay(Display):
         return self
 
     @classmethod
-    def from_estimator(cls, estimator: Any, image: Any, **options: Any) -> Self:
+    def from_estimator(
+        cls, estimator: Any, image: Any, *, ax: Any = None, **options: Any
+    ) -> Self:
         """Plot the regions that a fitted estimator finds in an image.
 
         Parameters
@@ -107,8 +109,10 @@ class RegionDisplay(Display):
             Fitted.
         image : path, PIL.Image.Image or ndarray
             One image.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
         **options : dict
-            ``ax``, ``names`` and ``alpha``, as for :meth:`plot`.
+            ``names`` and ``alpha``, as for :meth:`plot`.
 
         Returns
         -------
@@ -116,10 +120,12 @@ class RegionDisplay(Display):
             The display, drawn.
         """
         (mask,) = estimator.segment([image], max_side=MAX_SIDE)
-        return cls.from_predictions(image, mask, **options)
+        return cls.from_predictions(image, mask, ax=ax, **options)
 
     @classmethod
-    def from_predictions(cls, image: Any, mask: Any, **options: Any) -> Self:
+    def from_predictions(
+        cls, image: Any, mask: Any, *, ax: Any = None, **options: Any
+    ) -> Self:
         """Plot given regions.
 
         Parameters
@@ -128,8 +134,10 @@ class RegionDisplay(Display):
             One image.
         mask : array-like of int, 2-D
             Each place's cluster, or -1 for none, at any resolution.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
         **options : dict
-            ``ax``, ``names`` and ``alpha``, as for :meth:`plot`.
+            ``names`` and ``alpha``, as for :meth:`plot`.
 
         Returns
         -------
@@ -142,4 +150,4 @@ class RegionDisplay(Display):
                 f"mask must be a 2-D array of integers; got {mask.dtype} of shape "
                 f"{mask.shape}."
             )
-        return cls(read_image(image, max_side=MAX_SIDE), mask=mask).plot(**options)
+        return cls(read_image(image, max_side=MAX_SIDE), mask=mask).plot(ax, **options)

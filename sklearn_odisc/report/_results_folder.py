@@ -6,7 +6,7 @@ import signal
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -52,11 +52,6 @@ class ResultsFolder:
             raise NotADirectoryError(
                 f"{nearest} is not a writable folder. Choose another --out."
             )
-        for name in self.files:
-            if (self.path / name).is_dir():
-                raise IsADirectoryError(
-                    f"{self.path / name} is a folder. Choose another --out."
-                )
         if self.export:
             export = (self.path / self.export).resolve()
             if export.exists() and any(
@@ -66,12 +61,10 @@ class ResultsFolder:
                     f"This run reads images from {self.path / self.export}, which "
                     "--export would replace. Choose another --out."
                 )
-        if not self.overwrite:
-            for name, edit in self._edits():
-                raise FileExistsError(
-                    f"{self.path / name} was left as it is, because {edit}. Choose "
-                    "another --out, or replace it with --overwrite."
-                )
+        # Results that another run is in the middle of replacing would look edited.
+        lock = self.path / LOCK
+        with _locked(lock) if lock.exists() else nullcontext():
+            self._check_replaceable()
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
@@ -88,7 +81,7 @@ class ResultsFolder:
                 draft.mkdir()
                 yield draft
                 # The user may have edited something while the run went on.
-                self.check()
+                self._check_replaceable()
                 self._put_in_place(draft)
             except OSError as error:
                 if error.strerror is None:
@@ -107,15 +100,35 @@ class ResultsFolder:
         names = read_record(self.path / RECORD).keys() - set(self.files)
         return sorted(name for name in names if (self.path / name).exists())
 
-    def _edits(self) -> Iterator[tuple[str, str]]:
+    def _check_replaceable(self) -> None:
+        for name in self.files:
+            if (self.path / name).is_dir():
+                raise IsADirectoryError(
+                    f"{self.path / name} is a folder. Choose another --out."
+                )
+        # All are named, so that nobody gives --overwrite for one and loses another.
+        if not self.overwrite and (edits := list(self._edits())):
+            listed = " and ".join(f"{self.path / name} ({why})" for name, why in edits)
+            raise FileExistsError(
+                f"This run would replace {listed}. Choose another --out, or allow it "
+                "with --overwrite."
+            )
+
+    def _not_ours(self) -> list[Path]:
+        """List the files that have a result's name, and that we did not write."""
         entries = read_record(self.path / RECORD)
+        paths = (self.path / name for name in self.files)
+        return [
+            p for p in paths if p.is_symlink() or (p.exists() and p.name not in entries)
+        ]
+
+    def _edits(self) -> Iterator[tuple[str, str]]:
+        entries, not_ours = read_record(self.path / RECORD), self._not_ours()
         for name in self.files:
             path = self.path / name
-            if not os.path.lexists(path):
-                continue
-            if name not in entries or path.is_symlink():
+            if path in not_ours:
                 yield name, "there is no record that odisc wrote it"
-            elif file_hash(path) not in entries[name].sha256:
+            elif path.exists() and file_hash(path) not in entries[name].sha256:
                 yield name, "it has been edited since odisc wrote it"
         if self.export and (edit := first_edit(self.path / self.export)):
             yield self.export, edit
@@ -133,27 +146,31 @@ class ResultsFolder:
             with (draft / name).open("rb+") as file:
                 os.fsync(file.fileno())
 
+        precious = self._not_ours()
         moves = [(draft / name, self.path / name) for name in (RECORD, *self.files)]
         if self.export:
-            moves += self._export_moves(draft, self.export)
+            export = self.path / self.export
+            precious += only_copies(export, draft / self.export)
+            if os.path.lexists(export) and export not in precious:
+                moves.append((export, draft / ".old-export"))
+            moves.append((draft / self.export, export))
+        if precious:
+            moves = self._moves_to_keep(precious, draft) + moves
         with _uninterrupted():
             _move_all(moves, spare=draft / ".replaced")
 
-    def _export_moves(self, draft: Path, name: str) -> list[tuple[Path, Path]]:
-        export, moves = self.path / name, []
-        if precious := only_copies(export, draft / name):
-            candidates = (self.path / f"kept-{number}" for number in count(1))
-            self.kept = next(path for path in candidates if not os.path.lexists(path))
-            kept = draft / self.kept.name
-            moves.append((kept, self.kept))
-            for path in precious:
-                relative = path.relative_to(self.path)
-                (kept / relative).parent.mkdir(parents=True, exist_ok=True)
-                moves.append((path, self.kept / relative))
-            write_record(kept / EXPORT_RECORD, {})
-        if os.path.lexists(export) and export not in precious:
-            moves.append((export, draft / ".old-export"))
-        return [*moves, (draft / name, export)]
+    def _moves_to_keep(self, paths: list[Path], draft: Path) -> list[tuple[Path, Path]]:
+        candidates = (self.path / f"kept-{number}" for number in count(1))
+        self.kept = next(path for path in candidates if not os.path.lexists(path))
+        kept = draft / self.kept.name
+        moves = [(kept, self.kept)]
+        for path in paths:
+            relative = path.relative_to(self.path)
+            (kept / relative).parent.mkdir(parents=True, exist_ok=True)
+            moves.append((path, self.kept / relative))
+        # The record marks the folder as our output, which no run takes for its input.
+        write_record(kept / EXPORT_RECORD, {})
+        return moves
 
 
 def _move_all(moves: list[tuple[Path, Path]], *, spare: Path) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from sklearn_odisc.report._names import printable
 
-FORMULA_STARTS = ("=", "+", "-", "@")
+# Spreadsheets in East Asian locales take the full-width signs too.
+FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def write_table(

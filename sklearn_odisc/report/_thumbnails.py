@@ -8,27 +8,27 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_erosion
 
-from sklearn_odisc.image import read_image
 from sklearn_odisc.image._cache import FeatureCache
+from sklearn_odisc.image._decoding import decode, with_longer_side
 
 SIDE = 160
-# About 2.5 kB a photo, a quarter less than JPEG. Higher methods are slower, for little.
-WEBP_OPTIONS: dict[str, Any] = {"quality": 65, "method": 2}
+# About 3 kB a photo. WebP is a fifth smaller, but takes five times as long to encode.
+JPEG_QUALITY = 65
 OUTLINE_COLOUR = (255, 214, 10)
 
 
 def thumbnail_cache(folder: str | os.PathLike[str]) -> FeatureCache:
     """Open the thumbnails in a cache folder."""
-    return FeatureCache(folder, f"thumbnail {SIDE} {WEBP_OPTIONS}")
+    return FeatureCache(folder, f"thumbnail {SIDE} JPEG {JPEG_QUALITY}")
 
 
 def make_thumbnail(
     source: Any, cache: FeatureCache | None, region: np.ndarray | None = None
 ) -> bytes:
-    """Encode a small WebP. With a boolean ``region``, everything else is dimmed."""
+    """Encode a small JPEG. With a boolean ``region``, everything else is dimmed."""
 
     def compute() -> np.ndarray:
-        return np.frombuffer(_encode(read_image(source, max_side=SIDE)), np.uint8)
+        return np.frombuffer(_encode(_shrunk(source)), np.uint8)
 
     encoded = (cache.row(source, compute, np.uint8) if cache else compute()).tobytes()
     if region is None:
@@ -36,9 +36,16 @@ def make_thumbnail(
     return _encode(_spotlight(np.array(Image.open(io.BytesIO(encoded))), region))
 
 
+def _shrunk(source: Any) -> np.ndarray:
+    # A third quicker than read_image, whose better filter does not show at this size.
+    picture = decode(source, min_side=SIDE // 2)
+    size = with_longer_side(picture.full_size, min(SIDE, max(picture.full_size)))
+    return picture.resized(size, resample=Image.Resampling.HAMMING)
+
+
 def _encode(pixels: np.ndarray) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "WEBP", **WEBP_OPTIONS)
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=JPEG_QUALITY, optimize=True)
     return buffer.getvalue()
 
 

@@ -101,7 +101,7 @@ def embed_pictures(
                 region = np.asarray(masks[tile.index]) == tile.region
             try:
                 encoded = make_thumbnail(images[tile.index], cache, region)
-                tile.picture = "data:image/webp;base64," + b64encode(encoded).decode()
+                tile.picture = "data:image/jpeg;base64," + b64encode(encoded).decode()
             except UnreadableImageError as error:
                 tile.note += f" (no picture: {error.reason})"
             advance(1)

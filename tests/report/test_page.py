@@ -230,6 +230,7 @@ def test_links_can_be_left_out(tmp_path):
     ("options", "message"),
     [
         ({"scores": [1]}, "scores has 1 entries, for 2 images"),
+        ({"y_true": np.eye(2)}, "one label for each image"),
         ({"masks": [[1], [2]]}, "2-D"),
         ({"outliers": "some"}, "outliers must be"),
         ({"max_thumbnails": -1}, "max_thumbnails"),
