@@ -1,7 +1,9 @@
 """A checked sequence of images, and parallel work over blocks of it."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -75,6 +77,37 @@ def _run_block(
     return outcome
 
 
+@contextmanager
+def _in_parallel(
+    run: Callable[[list[Source]], Result],
+    blocks: list[list[Source]],
+    n_jobs: int | None,
+) -> Iterator[Iterator[Result]]:
+    """Yield the blocks' results as they come, in order. An error cancels the rest."""
+    backend, _ = get_active_backend(prefer="threads")
+    with claim_cores() as n_threads:
+        if n_jobs is None:
+            n_jobs = get_active_backend()[1] or n_threads
+        if len(blocks) < 2:
+            n_jobs = 1
+        if not getattr(backend, "uses_threads", False):
+            results = Parallel(n_jobs, return_as="generator")(map(delayed(run), blocks))
+            try:
+                yield results
+            except Exception as error:
+                results.throw(error)
+        elif (n_threads := backend.effective_n_jobs(n_jobs)) == 1:
+            yield map(run, blocks)
+        else:
+            # joblib abandons its threads on an error, and one that is still inside
+            # ONNX Runtime when Python exits aborts the process.
+            pool = ThreadPoolExecutor(n_threads)
+            try:
+                yield pool.map(run, blocks)
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
 @dataclass(frozen=True)
 class ImageBatch:
     """Images, with how to spread work over them and what to do with bad ones."""
@@ -120,31 +153,21 @@ class ImageBatch:
         # Dask scatters large arguments, which then die with their worker. What is
         # bound to the function travels with each task, so the task can be run again.
         run = partial(_run_block, function, skip=self.unreadable is not None)
-        tasks = (delayed(run)(self.sources[at : at + block_size]) for at in starts)
+        blocks = [self.sources[at : at + block_size] for at in starts]
         results: list[Result] = []
         with (
-            claim_cores() as n_threads,
             progress(
                 len(self), description, unit="image", show=self.verbose
             ) as advance,
+            _in_parallel(run, blocks, self.n_jobs) as outcomes,
         ):
-            n_jobs = self.n_jobs
-            if n_jobs is None:
-                n_jobs = get_active_backend()[1] or n_threads
-            outcomes = Parallel(
-                n_jobs if len(starts) > 1 else 1,
-                prefer="threads",
-                return_as="generator",
-            )(tasks)
             for start, outcome in zip(starts, outcomes, strict=True):
                 results += outcome.results
                 for offset, error in outcome.errors.items():
                     position = int(self.positions[start + offset])
                     if self.unreadable is None:
-                        # Raised inside joblib, the error cancels the other blocks.
-                        outcomes.throw(_named(error, position))
-                    else:
-                        self.unreadable[position] = error.reason
+                        raise _named(error, position)
+                    self.unreadable[position] = error.reason
                 advance(min(block_size, len(self) - start))
         return results
 

@@ -107,4 +107,4 @@ def _transform(profile: bytes, mode: str) -> Image.ImagePointHandler | None:
     levels = bytes(chain(*product(range(0, 256, 51), repeat=len(mode))))
     swatches = Image.frombytes(mode, (len(levels) // len(mode), 1), levels)
     change = ImageChops.difference(swatches.point(transform), swatches.convert("RGB"))
-    return transform if np.max(change) > SRGB_TOLERANCE else None
+    return transform if np.asarray(change).max() > SRGB_TOLERANCE else None

@@ -58,6 +58,26 @@ def test_a_bad_image_stops_the_run_early(n_jobs):
     assert len(seen) < 2500
 
 
+@pytest.mark.parametrize(
+    "error", [UnreadableImageError("0.jpg", ""), KeyboardInterrupt()]
+)
+def test_no_block_is_still_running_when_an_error_arrives(error):
+    running, started = set(), threading.Event()
+
+    def read(block):
+        if block == ["0.jpg"]:
+            started.wait(10)
+            raise error
+        running.update(block)
+        started.set()
+        time.sleep(0.05)
+        running.difference_update(block)
+
+    with pytest.raises(type(error)):
+        ImageBatch.of(NAMES, n_jobs=2, verbose=False).map(read, "", block_size=1)
+    assert not running
+
+
 def test_skipping_repeats_only_the_block_with_the_bad_image():
     seen = []
 
