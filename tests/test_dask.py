@@ -3,7 +3,7 @@
 import os
 import time
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from unittest import mock
 
 import numpy as np
@@ -25,7 +25,7 @@ from sklearn_odisc.model_selection import compare_methods
 
 distributed = pytest.importorskip("distributed")
 
-WORDS = BagOfVisualWords(20, size=48, sparse_output=False, random_state=0)
+WORDS = BagOfVisualWords(20, size=32, sparse_output=False, random_state=0)
 SCORER = get_scorer("oracle_purity")
 DIGITS = tuple(part[:600] for part in load_digits(return_X_y=True))
 
@@ -164,14 +164,17 @@ def test_compare_methods(on_cluster, fuse):
 
 @killed_or_not
 def test_cross_validate(on_cluster, photos, fuse, kill):
-    paths, y = (np.tile(part, 3) for part in photos)
+    paths, y = (np.tile(part, 4) for part in photos)
     pipeline = make_pipeline(WORDS, KMeansDiscovery(4, random_state=0))
-    splits = list(KFold(3).split(paths))
+    splits = list(KFold(2).split(paths))
+    if kill:
+        # joblib would keep each array on one worker only, and lose it with that worker.
+        paths, y = paths.tolist(), y.tolist()
+        splits = [(train.tolist(), test.tolist()) for train, test in splits]
     validate = partial(
         cross_validate, pipeline, paths, y, scoring=scorer_with(fuse), cv=splits
     )
-    # joblib would keep each array on one worker only, and lose it with that worker.
-    with on_cluster(scatter=[paths, y, *chain(*splits)] if kill else None):
+    with on_cluster():
         scores = validate()["test_score"]
     assert_allclose(scores, validate()["test_score"])
 
