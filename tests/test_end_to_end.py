@@ -1,15 +1,41 @@
-"""From folders of public photos to scores."""
+"""From photos to clusters and scores."""
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_sample_images
 from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 
+from sklearn_odisc import cluster
 from sklearn_odisc.cluster import NMFDiscovery, RandomDiscovery, SpectralDiscovery
 from sklearn_odisc.datasets import load_image_folder, load_msrc2
-from sklearn_odisc.image import BagOfVisualWords
+from sklearn_odisc.image import BagOfVisualWords, _words
 from sklearn_odisc.metrics import get_scorer
+
+METHODS = [getattr(cluster, name) for name in cluster.__all__]
+
+
+@pytest.fixture(autouse=True)
+def quick_vocabularies(monkeypatch):
+    monkeypatch.setattr(_words, "MIN_SAMPLE", 5000)
+    monkeypatch.setattr(_words, "SAMPLE_PER_WORD", 5)
+    monkeypatch.setattr(_words, "SAMPLE_IMAGES", 40)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_blank_and_tiny_images_get_a_label_from_every_method(method):
+    crops = [
+        photo[top : top + 100, 250:350]
+        for photo in load_sample_images().images
+        for top in range(100, 300, 25)
+    ]
+    odd = [np.zeros((40, 40)), np.ones((1, 1)), np.linspace(0, 1, 500)[:, np.newaxis]]
+    words = BagOfVisualWords(40, size=48, random_state=0)
+    pipeline = make_pipeline(words, method(3, random_state=0))
+    labels = pipeline.fit_predict(crops + odd)
+    assert set(labels) <= {0, 1, 2}
+    assert list(pipeline.predict(odd)) == list(labels[len(crops) :])
 
 
 def test_a_pipeline_is_cross_validated_with_oracle_scorers(data_dir):
@@ -47,11 +73,12 @@ def test_msrc2_is_complete(scenes):
 
 
 def test_shares_of_several_objects_are_scored_against_label_sets(scenes):
+    counts = BagOfVisualWords(100, size=96, random_state=0).fit_transform(scenes.paths)
+
     def validate(method):
-        words = BagOfVisualWords(100, size=96, random_state=0)
         scores = cross_validate(
-            make_pipeline(words, method),
-            scenes.paths,
+            method,
+            counts,
             scenes.target,
             cv=KFold(2, shuffle=True, random_state=0),
             scoring={
