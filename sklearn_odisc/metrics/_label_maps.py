@@ -2,34 +2,36 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from sklearn_odisc.metrics._partition import merge_rows, partition_clusters
-from sklearn_odisc.metrics._table import commonest_classes, match_one_to_one
+from sklearn_odisc.metrics._matching import match_one_to_one
+from sklearn_odisc.metrics._partition import partition_clusters
+from sklearn_odisc.metrics._table import Tables, commonest_classes
 
 LABEL_CRITERIA = ("purity", "entropy")
 
 
-def fit_label_map(table: sparse.csr_array, criterion: str) -> NDArray:
+def fit_label_maps(tables: Tables, criterion: str) -> NDArray:
     """Give each cluster a class. A cluster with no rows gets the commonest of all."""
-    seen = np.diff(table.indptr) > 0
-    class_sizes = np.bincount(table.indices, table.data)
+    class_sizes = tables.class_sizes()
     if criterion == "purity":
-        return np.where(seen, commonest_classes(table)[0], class_sizes.argmax())
-    names = np.full(len(seen), class_sizes.argmax())
-    classes = np.flatnonzero(class_sizes)
-    table = table[np.flatnonzero(seen)][:, classes]
-    parts = partition_clusters(table)
-    names[seen] = classes[_name_parts(merge_rows(table, parts))[parts]]
-    return names
+        names = commonest_classes(tables)[0]
+    else:
+        names = _name_by_entropy(tables, class_sizes > 0)
+    fallbacks = class_sizes.argmax(axis=1, keepdims=True)
+    return np.where(tables.cluster_sizes() > 0, names, fallbacks)
 
 
-def _name_parts(table: sparse.csr_array) -> NDArray:
-    """Give each part a class of its own, so that most rows get theirs."""
-    n_parts, n_classes = table.shape
-    names = np.full(n_parts, -1)
-    parts, classes = match_one_to_one(table)
-    names[parts] = classes
-    spare = np.setdiff1d(np.arange(n_classes), classes, assume_unique=True)
-    names[names < 0] = spare[: n_parts - len(parts)]
+def _name_by_entropy(tables: Tables, is_present: NDArray) -> NDArray:
+    """Merge the clusters into one part for each class present, and name the parts."""
+    names = np.empty(tables.shape[:2], dtype=np.intp)
+    n_present = is_present.sum(axis=1)
+    for n_classes in set(n_present.tolist()):
+        chosen = n_present == n_classes
+        some, present = tables.select(chosen), is_present[chosen]
+        places = (np.cumsum(present, axis=1) - 1)[some.tables, some.classes]
+        some = some._replace(classes=places, shape=(*some.shape[:2], n_classes))
+        parts = partition_clusters(some)
+        classes = present.nonzero()[1].reshape(-1, n_classes)
+        each = np.arange(len(parts))[:, None]
+        names[chosen] = classes[each, match_one_to_one(some.merged(parts))[each, parts]]
     return names

@@ -96,8 +96,10 @@ def encode_strata(y_true: ArrayLike) -> NDArray:
     """Number the distinct labels, or the distinct label sets, and code each row."""
     values = as_array(y_true)
     if values.ndim == 2:
-        packed = np.packbits(encode_label_sets(values)[1].astype(bool).toarray(), 1)
-        values = np.array([row.tobytes() for row in packed], dtype=object)
+        # A random projection is a hash.
+        values = encode_label_sets(values)[1] @ np.random.default_rng(0).random(
+            values.shape[1]
+        )
     return encode_labels(values, "y_true")[1]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_consistent_length
 
 from sklearn_odisc._validation import check_option
-from sklearn_odisc.metrics._label_maps import LABEL_CRITERIA, fit_label_map
+from sklearn_odisc.metrics._label_maps import LABEL_CRITERIA, fit_label_maps
 from sklearn_odisc.metrics._labels import (
     encode_clusters_or_shares,
     encode_label_sets,
@@ -19,10 +19,12 @@ from sklearn_odisc.metrics._set_maps import (
     SHARE_THRESHOLD,
     VOID,
     check_threshold,
-    fit_set_map,
+    count_sets,
+    fit_set_maps,
     predict_sets,
 )
-from sklearn_odisc.metrics._table import count_table
+from sklearn_odisc.metrics._share_maps import fit_share_map
+from sklearn_odisc.metrics._table import count_tables
 
 CRITERIA = LABEL_CRITERIA + SET_CRITERIA
 
@@ -83,7 +85,7 @@ class Oracle:
                 f"the {len(self.mapping)} that the oracle was fitted on."
             )
         names = self._class_codes(clusters)
-        return predict_sets(names, found, len(self.classes), self.threshold).toarray()
+        return predict_sets(names, found, len(self.classes), self.threshold).astype(int)
 
     def _class_codes(self, clusters: NDArray) -> NDArray:
         codes = {name: code for code, name in enumerate(self.classes.tolist())}
@@ -147,13 +149,17 @@ def fit_oracle(
         classes, codes = encode_labels(y_true, "y_true")
         clusters, found = encode_labels(y_pred, "y_pred")
         check_consistent_length(codes, found)
-        names = fit_label_map(count_table(codes, found), criterion)
+        names = fit_label_maps(count_tables(codes, found), criterion)[0]
         fallback = int(np.bincount(codes).argmax())
     else:
         classes, sets = encode_label_sets(y_true)
         clusters, found = encode_clusters_or_shares(y_pred)
         check_consistent_length(sets, found)
-        names = fit_set_map(sets, found, len(clusters), criterion, threshold)
+        if found.ndim == 2:
+            names = fit_share_map(sets, found, criterion, threshold)
+        else:
+            every_row = [np.arange(len(found))]
+            names = fit_set_maps(*count_sets(sets, found, every_row, criterion))[0]
         fallback = VOID
     labels = [*classes.tolist(), None]  # the index VOID finds the last
     mapping = dict(zip(clusters.tolist(), (labels[n] for n in names), strict=True))

@@ -1,27 +1,15 @@
 """Scores that name the clusters on some rows and judge them on others."""
 
-from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_consistent_length, check_scalar
+from numpy.typing import ArrayLike
 
-from sklearn_odisc.metrics._chance import adjusted_entropy
-from sklearn_odisc.metrics._label_maps import fit_label_map
-from sklearn_odisc.metrics._labels import (
-    encode_clusters_or_shares,
-    encode_label_sets,
-    encode_pair,
+from sklearn_odisc.metrics._held_out import (
+    held_out_accuracy,
+    held_out_entropies,
+    held_out_set_score,
 )
-from sklearn_odisc.metrics._set_maps import (
-    SHARE_THRESHOLD,
-    check_threshold,
-    fit_set_map,
-    score_set_map,
-)
-from sklearn_odisc.metrics._splits import make_splits
-from sklearn_odisc.metrics._table import class_entropy, count_table, remaining_entropy
+from sklearn_odisc.metrics._set_maps import SHARE_THRESHOLD
 
 
 def oracle_purity(
@@ -64,8 +52,7 @@ def oracle_purity(
     >>> oracle_purity(animals, range(20))
     0.5
     """
-    parts = _held_out_labels(y_true, y_pred, "purity", cv, groups)
-    return float(np.mean([np.mean(classes == named) for classes, named in parts]))
+    return held_out_accuracy(y_true, y_pred, cv, groups)
 
 
 def oracle_conditional_entropy(
@@ -112,7 +99,7 @@ def oracle_conditional_entropy(
     >>> round(oracle_conditional_entropy(animals, range(20)), 6)
     1.0
     """
-    return _held_out_entropies(y_true, y_pred, cv, groups, adjusted)[1]
+    return held_out_entropies(y_true, y_pred, cv, groups, adjusted)[1]
 
 
 def oracle_entropy_gain(
@@ -157,7 +144,7 @@ def oracle_entropy_gain(
     >>> oracle_entropy_gain(["cat"] * 10 + ["dog"] * 10, [0] * 10 + [1] * 10)
     1.0
     """
-    before, after = _held_out_entropies(y_true, y_pred, cv, groups, adjusted)
+    before, after = held_out_entropies(y_true, y_pred, cv, groups, adjusted)
     return before - after
 
 
@@ -203,7 +190,7 @@ def oracle_f1(
     >>> oracle_f1(cow_and_grass, [[0.3, 0.7], [0.0, 1.0]] * 4)
     1.0
     """
-    return _held_out_set_score(y_true, y_pred, "f1", cv, groups, threshold)
+    return held_out_set_score(y_true, y_pred, "f1", cv, groups, threshold)
 
 
 def oracle_hamming_accuracy(
@@ -247,65 +234,4 @@ def oracle_hamming_accuracy(
     >>> oracle_hamming_accuracy(cow_and_grass, [0, 1] * 4)
     0.75
     """
-    return _held_out_set_score(y_true, y_pred, "hamming", cv, groups, threshold)
-
-
-def _held_out_labels(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    criterion: str,
-    cv: Any,
-    groups: ArrayLike | None,
-) -> Iterator[tuple[NDArray, NDArray]]:
-    """Yield the true classes of each test part, and those that the oracle gives it."""
-    classes, clusters = encode_pair(y_true, y_pred)
-    n_clusters = int(clusters.max()) + 1
-    for tuning, test in make_splits(cv, classes, groups):
-        table = count_table(classes[tuning], clusters[tuning], n_clusters)
-        yield classes[test], fit_label_map(table, criterion)[clusters[test]]
-
-
-def _held_out_entropies(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    cv: Any,
-    groups: ArrayLike | None,
-    adjusted: bool,
-) -> tuple[float, float]:
-    """Return the test parts' mean entropy before and after the oracle's answer."""
-    check_scalar(adjusted, "adjusted", (bool, np.bool_))
-    entropy_after = adjusted_entropy if adjusted else remaining_entropy
-    entropies = []
-    for classes, named in _held_out_labels(y_true, y_pred, "entropy", cv, groups):
-        if len(classes) < 2:
-            raise ValueError(
-                "A test part of one row has no entropy to measure. Use larger parts, "
-                "or oracle_purity, or OracleClassifier with a classification score."
-            )
-        table = count_table(classes, named)
-        entropies.append((class_entropy(table), entropy_after(table)))
-    before, after = np.mean(entropies, axis=0)
-    return float(before), float(after)
-
-
-def _held_out_set_score(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    criterion: str,
-    cv: Any,
-    groups: ArrayLike | None,
-    threshold: float,
-) -> float:
-    check_threshold(threshold)
-    sets = encode_label_sets(y_true)[1]
-    clusters, found = encode_clusters_or_shares(y_pred)
-    check_consistent_length(sets, found)
-    scores = []
-    for tuning, test in make_splits(cv, y_true, groups):
-        names = fit_set_map(
-            sets[tuning], found[tuning], len(clusters), criterion, threshold
-        )
-        scores.append(
-            score_set_map(names, sets[test], found[test], criterion, threshold)
-        )
-    return float(np.mean(scores))
+    return held_out_set_score(y_true, y_pred, "hamming", cv, groups, threshold)

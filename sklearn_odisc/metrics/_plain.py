@@ -3,11 +3,11 @@
 from numpy.typing import ArrayLike
 
 from sklearn_odisc.metrics._labels import encode_pair
+from sklearn_odisc.metrics._matching import match_one_to_one
 from sklearn_odisc.metrics._table import (
     class_entropy,
     commonest_classes,
-    count_table,
-    match_one_to_one,
+    count_tables,
     remaining_entropy,
 )
 
@@ -36,8 +36,8 @@ def purity_score(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> purity_score(["cat", "cat", "dog", "dog"], [0, 0, 0, 1])
     0.75
     """
-    table = count_table(*encode_pair(y_true, y_pred))
-    return float(commonest_classes(table)[1].sum() / table.data.sum())
+    table = count_tables(*encode_pair(y_true, y_pred))
+    return float(commonest_classes(table)[1].sum() / table.counts.sum())
 
 
 def conditional_entropy(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -67,7 +67,7 @@ def conditional_entropy(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> conditional_entropy(["cat", "dog", "owl", "owl"], [0, 0, 1, 1])
     0.5
     """
-    return remaining_entropy(count_table(*encode_pair(y_true, y_pred)))
+    return remaining_entropy(count_tables(*encode_pair(y_true, y_pred))).item()
 
 
 def entropy_gain(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -93,9 +93,9 @@ def entropy_gain(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> entropy_gain(["cat", "dog", "owl", "owl"], [0, 0, 1, 1])
     1.0
     """
-    table = count_table(*encode_pair(y_true, y_pred))
+    table = count_tables(*encode_pair(y_true, y_pred))
     # Rounding can leave the difference just below zero.
-    return max(0.0, class_entropy(table) - remaining_entropy(table))
+    return max(0.0, (class_entropy(table) - remaining_entropy(table)).item())
 
 
 def clustering_accuracy(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -122,5 +122,5 @@ def clustering_accuracy(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> clustering_accuracy(["cat", "cat", "dog", "dog"], [0, 1, 2, 2])
     0.75
     """
-    table = count_table(*encode_pair(y_true, y_pred))
-    return float(table[match_one_to_one(table)].sum() / table.data.sum())
+    table = count_tables(*encode_pair(y_true, y_pred))
+    return float(table.n_right(match_one_to_one(table))[0] / table.counts.sum())

@@ -37,3 +37,11 @@ def get_response(estimator: Any, X: Any, method: str = "auto") -> Any:
                 'distances: use response_method="predict".'
             )
     return response
+
+
+def fit_predict(estimator: Any, X: Any) -> Any:
+    """Fit the clusterer without labels, and return the cluster of each row."""
+    # Where there is a fit_predict, a pipeline computes its features only once.
+    if hasattr(estimator, "fit_predict"):
+        return estimator.fit_predict(X)
+    return estimator.fit(X).predict(X)

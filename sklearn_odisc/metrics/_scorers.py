@@ -10,7 +10,7 @@ from sklearn.metrics import make_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from sklearn_odisc._validation import check_option
-from sklearn_odisc.metrics._labels import encode_strata
+from sklearn_odisc.metrics._labels import as_array, encode_strata
 from sklearn_odisc.metrics._oracle_scores import (
     oracle_conditional_entropy,
     oracle_entropy_gain,
@@ -118,7 +118,8 @@ def _score_fold(
     groups: ArrayLike | None = None,
     **options: Any,
 ) -> float:
-    strata = encode_strata(y_true)
+    labels = as_array(y_true)
+    strata = encode_strata(labels)
     has_oracle = "oracle" in score
     halves = has_oracle and options.get("cv") is None
     check_enough_rows(len(strata), MIN_ROWS_TO_HALVE if halves else 2)
@@ -131,7 +132,8 @@ def _score_fold(
         )
     if has_oracle:
         options["groups"] = groups
-    value = SCORES[score](y_true, y_pred, **options)
+    # Strings are slow to encode, and their codes sort as they do.
+    value = SCORES[score](strata if labels.ndim == 1 else labels, y_pred, **options)
     return -value if score.startswith("neg_") else value
 
 

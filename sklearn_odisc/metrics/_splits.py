@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,36 +11,38 @@ from sklearn.utils import check_consistent_length, check_scalar
 
 from sklearn_odisc.metrics._labels import as_array, encode_labels, encode_strata
 
+Split: TypeAlias = tuple[NDArray, NDArray]
+
 N_HALVINGS = 5
 # An entropy needs two rows in each half.
 MIN_ROWS_TO_HALVE = 4
 
 
-def make_splits(
-    cv: Any, y: ArrayLike, groups: ArrayLike | None
-) -> Iterator[tuple[NDArray, NDArray]]:
-    """Yield the row numbers of both parts of each split that ``cv`` describes."""
+def make_splits(cv: Any, y: ArrayLike, groups: ArrayLike | None) -> Iterator[Split]:
+    """Give the row numbers of both parts of each split that ``cv`` describes."""
     strata = encode_strata(y)
     if groups is not None:
         groups = as_array(groups)
         check_consistent_length(strata, groups)
     if cv is None:
         check_enough_rows(len(strata), MIN_ROWS_TO_HALVE)
-        splits = _stratified_folds(strata, groups, 2, N_HALVINGS)
-    elif isinstance(cv, Integral):
+        return _stratified_folds(strata, groups, 2, N_HALVINGS)
+    if isinstance(cv, Integral):
         check_scalar(cv, "cv", Integral, min_val=2)
-        splits = _stratified_folds(strata, groups, int(cv), 1)
-    else:
-        splits = check_cv(cv).split(strata, as_array(y), groups)
+        return _stratified_folds(strata, groups, int(cv), 1)
+    return _checked(check_cv(cv).split(strata, as_array(y), groups), len(strata))
 
-    rows = np.arange(len(strata))
+
+def _checked(splits: Iterator[Any], n_rows: int) -> Iterator[Split]:
+    rows = np.arange(n_rows)
     n_splits = 0
-    for fitted, scored in splits:
+    for split in splits:
+        # Indexing turns masks and ranges into row numbers, and checks their bounds.
+        fitted, scored = (rows[part,] for part in split)
         if not (len(fitted) and len(scored)):
             raise ValueError("cv gave a split with an empty part.")
         n_splits += 1
-        # Indexing turns masks and ranges into row numbers, and checks their bounds.
-        yield rows[np.asarray(fitted)], rows[np.asarray(scored)]
+        yield fitted, scored
     if not n_splits:
         raise ValueError("cv gave no splits. A generator of splits works only once.")
 
@@ -57,12 +59,12 @@ def check_enough_rows(n_rows: int, n_needed: int) -> None:
 
 def _stratified_folds(
     strata: NDArray, groups: ArrayLike | None, n_folds: int, n_repeats: int
-) -> Iterator[tuple[NDArray, NDArray]]:
+) -> Iterator[Split]:
     """Deal shuffled rows, or whole groups, into folds, one stratum after another.
 
     Unlike scikit-learn's stratified splitters, this takes classes of a single row.
     """
-    unit_of_row = np.arange(len(strata))
+    unit_of_row: Any = slice(None)
     if groups is not None:
         codes = encode_labels(groups, "groups")[1]
         # Numbered by first appearance, so that the groups' names do not matter.
@@ -78,17 +80,18 @@ def _stratified_folds(
         )
     rng = np.random.default_rng(0)
     positions = np.arange(n_units)
+    dealing = (positions % n_folds).astype(np.min_scalar_type(n_folds))
+    n_strata = int(strata.max()) + 1
     for _ in range(n_repeats):
         shuffled = rng.permutation(n_units)
+        shuffled_strata = strata[shuffled]
         # Strata take turns by first appearance, so their names do not matter either.
-        first_seen = np.full(strata.max() + 1, n_units)
-        np.minimum.at(first_seen, strata[shuffled], positions)
-        turn = np.argsort(np.argsort(first_seen))
+        first_seen = np.full(n_strata, n_units)
+        np.minimum.at(first_seen, shuffled_strata, positions)
         # NumPy sorts integers of 16 bits or fewer in linear time.
-        turn = turn.astype(np.min_scalar_type(len(turn)))
-        dealt = shuffled[np.argsort(turn[strata[shuffled]], kind="stable")]
-        fold_of_unit = np.empty(n_units, dtype=np.intp)
-        fold_of_unit[dealt] = positions % n_folds
+        turn = first_seen.argsort().argsort().astype(np.min_scalar_type(n_strata))
+        fold_of_unit = np.empty_like(dealing)
+        fold_of_unit[shuffled[turn[shuffled_strata].argsort(kind="stable")]] = dealing
         folds = fold_of_unit[unit_of_row]
         for fold in range(n_folds):
-            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            yield (folds != fold).nonzero()[0], (folds == fold).nonzero()[0]

@@ -6,10 +6,17 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 from scipy.special import xlogy
 from sklearn.metrics.cluster import contingency_matrix
 
-from sklearn_odisc.metrics import _partition, conditional_entropy, fit_oracle
+from sklearn_odisc.metrics import (
+    _matching,
+    _partition,
+    _partition_search,
+    conditional_entropy,
+    fit_oracle,
+)
 
 
 def draw_labels(seed, n_clusters, n_classes, n_rows=150):
@@ -93,7 +100,7 @@ def test_entropy_search_ends_where_no_single_move_helps():
 
 
 def test_entropy_search_keeps_the_purity_map_when_too_large(monkeypatch):
-    monkeypatch.setattr(_partition, "MAX_MOVE_CELLS", 100)
+    monkeypatch.setattr(_partition_search, "MAX_MOVE_CELLS", 100)
     classes, clusters = draw_labels(0, 60, 5, n_rows=900)
     by_purity = fit_oracle(classes, clusters).predict(clusters)
     expected = conditional_entropy(classes, by_purity)
@@ -104,6 +111,20 @@ def test_entropy_oracle_ignores_cluster_names():
     classes, clusters = draw_labels(1, 40, 6, n_rows=300)
     renamed = np.random.default_rng(0).permutation(40)[clusters]
     assert oracle_entropy(classes, renamed) == oracle_entropy(classes, clusters)
+
+
+@pytest.mark.parametrize("shape", [(5, 9), (30, 9)])
+@pytest.mark.parametrize("max_dense_cells", [0, 10**6])
+def test_entropy_oracle_names_its_parts_by_the_best_match(
+    monkeypatch, shape, max_dense_cells
+):
+    monkeypatch.setattr(_matching, "MAX_DENSE_CELLS", max_dense_cells)
+    for seed in range(10):
+        classes, clusters = draw_labels(seed, *shape, n_rows=40)
+        named = fit_oracle(classes, clusters, criterion="entropy").predict(clusters)
+        table = contingency_matrix(classes, named)
+        assert table.shape[1] == min(shape[0], len(table))
+        assert np.sum(named == classes) == table[linear_sum_assignment(-table)].sum()
 
 
 def test_entropy_oracle_keeps_apart_what_purity_merges():

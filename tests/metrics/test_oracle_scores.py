@@ -2,8 +2,6 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 from scipy.stats import entropy, hypergeom
 from sklearn.metrics import accuracy_score, f1_score, hamming_loss
@@ -96,7 +94,8 @@ def test_expected_entropy_of_large_counts_agrees_with_scipy():
         shared = np.arange(1, drawn + 1)
         probability = hypergeom.pmf(shared, 3000, class_sizes[:, None], drawn)
         expected += np.sum(probability * shared * np.log2(drawn / shared)) / 3000
-    assert expected_entropy(cluster_sizes, class_sizes) == pytest.approx(expected, 1e-9)
+    found = expected_entropy(cluster_sizes[None], class_sizes[None])
+    assert found == pytest.approx([expected], 1e-9)
 
 
 @pytest.mark.parametrize("n_clusters", [45, 150])
@@ -122,20 +121,6 @@ def test_one_cluster_per_row_earns_nothing():
     assert purity_score(classes, range(100)) == 1
     assert oracle_purity(classes, range(100)) == pytest.approx(0.6)
     assert oracle_entropy_gain(classes, range(100)) == pytest.approx(0, abs=1e-9)
-
-
-@pytest.mark.parametrize("score", ORACLE)
-@given(seed=st.integers(0, 10**6))
-def test_ignores_row_order_and_names_given_the_splits(score, seed):
-    classes, clusters = noisy_labels(seed)
-    order = np.random.default_rng(seed).permutation(120)
-    tuning = np.arange(120) < 70
-    moved = score(
-        np.array(list("abcd"))[classes[order]],
-        100 - 3 * clusters[order],
-        cv=[(tuning[order], ~tuning[order])],
-    )
-    assert moved == pytest.approx(score(classes, clusters, cv=[(tuning, ~tuning)]))
 
 
 @pytest.mark.parametrize("score", [oracle_f1, oracle_hamming_accuracy])

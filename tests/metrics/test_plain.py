@@ -12,7 +12,7 @@ from sklearn.metrics import mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from sklearn_odisc.metrics import (
-    _table,
+    _matching,
     clustering_accuracy,
     conditional_entropy,
     entropy_gain,
@@ -43,7 +43,7 @@ def test_agrees_with_scikit_learn_and_scipy(pair):
 def test_sparse_matching_agrees_with_dense(pair):
     expected = clustering_accuracy(*pair)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_table, "MAX_DENSE_CELLS", 0)
+        patch.setattr(_matching, "MAX_DENSE_CELLS", 0)
         assert clustering_accuracy(*pair) == expected
 
 
