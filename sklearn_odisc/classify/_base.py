@@ -17,7 +17,9 @@ from sklearn_odisc._matrices import Rows
 from sklearn_odisc.classify._frame import Frame, Points, check_size, class_members
 
 # Tall enough for the matrix products to run at full rate.
-_MIN_BLOCK_ROWS = 128
+_MIN_BLOCK_ROWS = 256
+# However narrow the rows, score_samples takes a few hundred values for each.
+_MIN_ROW_BYTES = 256
 
 
 class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -52,9 +54,8 @@ class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _map_points(self, function: Callable[[Points], np.ndarray], X: Any) -> Any:
         check_is_fitted(self, "_frame")
         X = validate_data(self, X, accept_sparse="csr", reset=False)
-        blocks = row_blocks(
-            X.shape[0], 8 * (X.shape[1] + len(self.classes_)), min_rows=_MIN_BLOCK_ROWS
-        )
+        row_bytes = max(8 * X.shape[1] * len(self.classes_), _MIN_ROW_BYTES)
+        blocks = row_blocks(X.shape[0], row_bytes, min_rows=_MIN_BLOCK_ROWS)
         return map_rows(lambda rows: function(self._frame.locate(rows)), X, blocks)
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -15,6 +15,7 @@ _TREND_PENALTY = 0.15
 _TRUSTED_ROWS = 12
 # Bounds a row's loss, so that one wrong label cannot decide between settings.
 _LEAST_PROBABILITY = 1e-3
+_LEAST_LOGIT = -100.0
 _TOLERANCE = 1e-7
 _MAX_STEPS = 50
 
@@ -28,13 +29,15 @@ class Calibration(NamedTuple):
     losses: np.ndarray  # (n_settings, n_rows): weighted, so they sum to the mean loss
 
 
-def _softmax(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normalise (n_settings, n_classes, n_rows) logits; also give their log sums."""
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    """Normalise (n_settings, n_classes, n_rows) logits in place; give the log sums."""
     peak = logits.max(axis=1)
-    shares = np.exp(logits - peak[:, None])
-    total = shares.sum(axis=1)
-    shares /= total[:, None]
-    return shares, peak + np.log(total)
+    logits -= peak[:, None]
+    # An exponential that underflows takes many times longer.
+    np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits)
+    total = logits.sum(axis=1)
+    logits *= 1 / total[:, None]
+    return peak + np.log(total)
 
 
 def _fit_softmax(
@@ -59,28 +62,32 @@ def _fit_softmax(
     # A Gamma prior worth half a row keeps the slope positive on hopeless data.
     barrier = weights.mean() / 2
 
-    def evaluate(slope: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
-        shares, log_sums = _softmax(slope[:, None, None] * scores + offsets[:, :, None])
+    # Reused, since fresh arrays of this size cost more than the arithmetic on them.
+    shares, work = np.empty((2, *scores.shape))
+
+    def evaluate(slope: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        np.multiply(slope[:, None, None], scores, out=shares)
+        log_sums = _softmax(np.add(shares, offsets[:, :, None], out=shares))
         loss = log_sums @ weights - slope * target_score - barrier * np.log(slope)
         if penalty is not None:
             loss += np.vecdot(offsets, offsets @ penalty / 2 - target_mass)
-        return loss, shares
+        return loss
 
     spread = np.abs(scores).mean(axis=1) @ weights / weights.sum()
     slope = 2 / np.maximum(spread, 1e-6)
     offsets = np.zeros((n_settings, n_classes))
-    loss, shares = evaluate(slope, offsets)
+    loss = evaluate(slope, offsets)
     for _ in range(_MAX_STEPS):
         expected = np.einsum("scr,scr->sr", shares, scores)
-        centred = scores - expected[:, None]
-        moments = shares * centred
+        centred = np.subtract(scores, expected[:, None], out=work)
         gradient = (expected @ weights - target_score - barrier / slope)[:, None]
-        curvature = np.einsum("scr,scr->sr", moments, centred) @ weights
+        curvature = np.einsum("scr,scr,scr->sr", shares, centred, centred) @ weights
         hessian = (curvature + barrier / slope**2)[:, None, None]
         if penalty is not None:
-            mass, cross = shares @ weights, (moments @ weights)[:, None]
+            cross = (np.multiply(shares, centred, out=work) @ weights)[:, None]
+            mass = shares @ weights
             among = penalty + mass[:, None] * np.eye(n_classes)
-            among -= (shares * weights) @ shares.mT
+            among -= np.multiply(shares, weights, out=work) @ shares.mT
             hessian = np.block([[hessian, cross], [cross.mT, among]])
             gradient = np.hstack([gradient, mass - target_mass + offsets @ penalty])
         step = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
@@ -93,7 +100,7 @@ def _fit_softmax(
             new_slope, new_offsets = slope - length * step[:, 0], offsets
             if penalty is not None:
                 new_offsets = offsets - length[:, None] * step[:, 1:]
-            new_loss, shares = evaluate(new_slope, new_offsets)
+            new_loss = evaluate(new_slope, new_offsets)
             worse = unfinished & (new_loss > loss)
             if not worse.any():
                 break
@@ -115,8 +122,11 @@ def calibrate(
     scores -= scores.max(axis=1, keepdims=True)
 
     log_sizes = np.log(sizes)
-    prior = np.diag((counts / _TRUSTED_ROWS) ** 1.5)
-    penalty = np.linalg.inv(prior + np.outer(log_sizes, log_sizes) / _TREND_PENALTY)
+    # The inverse of diag(1 / precisions) + outer(log_sizes) / _TREND_PENALTY.
+    precisions = (_TRUSTED_ROWS / counts) ** 1.5
+    pull = precisions * log_sizes
+    penalty = np.diag(precisions)
+    penalty -= np.outer(pull, pull / (_TREND_PENALTY + pull @ log_sizes))
     smoothing = _OFFSET_SMOOTHING * min(1, (_AMPLE_ROWS / counts.min()) ** 2)
     slope, offsets, _ = _fit_softmax(scores, labels, weights, smoothing, penalty)
     # Those soft targets leave the probabilities timid. Sharpen them with Platt's

@@ -45,13 +45,14 @@ class Frame:
     def standardize(self, X: Rows) -> np.ndarray:
         """Centre and scale rows, as a new dense float64 array."""
         rows = np.subtract(to_dense(X), self.centre, dtype=np.float64)
-        with np.errstate(over="ignore"):
-            rows /= self.unit
-        return np.clip(rows, -_FARTHEST, _FARTHEST, out=rows)
+        rows /= self.unit
+        return rows
 
     def locate(self, X: Rows) -> Points:
         """Express rows in this frame."""
-        rows = self.standardize(X)
+        with np.errstate(over="ignore"):
+            rows = self.standardize(X)
+        rows.clip(-_FARTHEST, _FARTHEST, out=rows)
         coordinates = rows if self.axes is None else rows @ self.axes
         outside = np.zeros(len(rows))
         if coordinates.shape[1] < rows.shape[1]:
@@ -200,6 +201,16 @@ def centred_frame(X: Rows) -> tuple[Frame, np.ndarray]:
     return Frame(first + mean * unit, unit * typical), np.sqrt(variances) / typical
 
 
+def _matrix_root(scatter: np.ndarray) -> np.ndarray:
+    """Find R such that R.T @ R is ``scatter``, which may be singular."""
+    # Pivoted Cholesky takes a tenth of the time of an eigendecomposition. At a unit
+    # diagonal, it does not mistake a feature in small units for rounding error.
+    scales = np.sqrt(scatter.diagonal())
+    scales[scales == 0] = 1
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(scatter / np.outer(scales, scales))
+    return np.triu(factor[: max(rank, 1)])[:, np.argsort(pivots)] * scales
+
+
 def _summarize_class(
     X: Rows, members: np.ndarray, frame: Frame, max_samples: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -218,9 +229,7 @@ def _summarize_class(
             deviations -= mean
             scatter += deviations.T @ deviations
             parts.append(squared_norms(deviations))
-        values, vectors = np.linalg.eigh(scatter)
-        root = (vectors * np.sqrt(np.maximum(values, 0))).T
-        lengths = np.concatenate(parts)
+        root, lengths = _matrix_root(scatter), np.concatenate(parts)
     # Picking by distance is a stratified sample, and ignores the order of the rows.
     picked = np.argsort(lengths)[evenly_spaced(size, max_samples if size > 1 else 0)]
     return mean, root, frame.standardize(X[members[picked]]) - mean

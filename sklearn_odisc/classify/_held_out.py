@@ -114,12 +114,18 @@ class HeldOutRows:
             top, level = flatten_tail(spectrum, n_components, self.classes.n_features)
             elsewhere, excess = _weights(top, level, strength)
             d = self.deviations @ top.vectors.T
-            e = ((means - means[index]) @ top.vectors.T)[self.labels] + d
+            # A row's e is its d plus m, the step from this class's mean to its own.
+            m = means @ top.vectors.T
+            m = m - m[index]
+            dm = m[self.labels]
+            dm = np.multiply(dm, d, out=dm) @ excess
+            dd = np.square(d, out=d) @ excess
+            mm = (m**2 @ excess)[self.labels]
             is_own = self.labels == index
             distances = _downdate(
-                self.ee[:, [index]] * elsewhere + (e * e) @ excess,
-                self.ed[:, [index]] * elsewhere + (e * d) @ excess,
-                self.dd[:, None] * elsewhere + (d * d) @ excess,
+                self.ee[:, [index]] * elsewhere + (dd + 2 * dm + mm),
+                self.ed[:, [index]] * elsewhere + (dd + dm),
+                self.dd[:, None] * elsewhere + dd,
                 self.leverage[:, None]
                 * (self.prior_share + is_own[:, None] / strength),
             )

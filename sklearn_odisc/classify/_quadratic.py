@@ -10,6 +10,8 @@ from sklearn_odisc.classify._frame import Classes, Points, map_classes
 
 # |z|² - 2 z·m + |m|² has lost four digits when it is this much smaller than |m|².
 _CANCELLATION = 1e-4
+# The products of this many vectors with a block of rows stay in the cache.
+_PANEL_VECTORS = 512
 
 
 class Spectrum(NamedTuple):
@@ -51,62 +53,84 @@ def class_spectra(classes: Classes) -> list[Spectrum]:
 def distances_to_means(points: Points, means: np.ndarray) -> np.ndarray:
     """Compute the (n_rows, n_classes) squared Euclidean distances."""
     coordinates, outside = points
-    mean_norms = squared_norms(means)
-    distances = coordinates @ means.T
+    mean_norms = squared_norms(means)[:, None]
+    # With the rows along the last axis, loops stay long however few the classes are.
+    distances = means @ coordinates.T
     distances *= -2
-    distances += squared_norms(coordinates)[:, None]
+    distances += squared_norms(coordinates)
     distances += mean_norms
-    rows, columns = np.nonzero(distances < _CANCELLATION * mean_norms)
-    for column in np.unique(columns):
-        near = rows[columns == column]
-        distances[near, column] = squared_norms(coordinates[near] - means[column])
-    distances += outside[:, None]
-    return distances
+    is_near = distances < _CANCELLATION * mean_norms
+    for index in np.flatnonzero(is_near.any(axis=1)):
+        near = is_near[index]
+        distances[index, near] = squared_norms(coordinates[near] - means[index])
+    distances += outside
+    return distances.T
 
 
 class Form(NamedTuple):
-    """The form d -> Σ alongᵢ (vectorsᵢ · d)² + elsewhere × |the rest of d|²."""
+    """The form d -> Σ alongᵢ (vectorsᵢ · d)² + elsewhere × |the rest of d|².
+
+    Either ``elsewhere`` is 0, or no weight in ``along`` is greater.
+    """
 
     vectors: np.ndarray  # (n_vectors, rank), orthonormal
     along: np.ndarray  # (n_vectors,)
     elsewhere: float
 
 
+class _Panel(NamedTuple):
+    """Classes with equally many vectors, which share one matrix product."""
+
+    classes: np.ndarray  # (n_members,)
+    # Each is scaled by the root of the gap between its weight and that elsewhere.
+    vectors: np.ndarray  # (n_members × n_vectors, rank)
+    projected_means: np.ndarray  # (n_members × n_vectors, 1)
+    signs: np.ndarray  # (n_members, 1): of that gap
+
+    @classmethod
+    def of(cls, classes: np.ndarray, means: np.ndarray, forms: list[Form]) -> Self:
+        members = [forms[index] for index in classes]
+        vectors = np.array([form.vectors for form in members])
+        vectors *= np.sqrt([abs(f.along - f.elsewhere)[:, None] for f in members])
+        return cls(
+            classes,
+            vectors.reshape(-1, means.shape[1]),
+            (vectors @ means[classes, :, None]).reshape(-1, 1),
+            np.array([[-1.0 if form.elsewhere else 1.0] for form in members]),
+        )
+
+    def excess(self, coordinates: np.ndarray) -> np.ndarray:
+        """Compute what the vectors add to the (n_members, n_rows) distances."""
+        terms = self.vectors @ coordinates.T
+        terms -= self.projected_means
+        terms = terms.reshape(len(self.classes), -1, len(coordinates))
+        return self.signs * np.einsum("cvr,cvr->cr", terms, terms)
+
+
 @dataclass(frozen=True)
 class QuadraticForms:
-    """One form per class, about its mean, stacked into a single matrix product."""
+    """One form per class, about its mean, stacked into a few matrix products."""
 
     means: np.ndarray  # (n_classes, rank)
-    vectors: np.ndarray  # (all classes' vectors, rank)
-    projected_means: np.ndarray  # each class's mean along its own vectors
-    excess: np.ndarray  # of each vector's weight over its class's weight elsewhere
     elsewhere: np.ndarray  # (n_classes,)
-    owners: np.ndarray  # the classes that have any vectors
-    starts: np.ndarray  # where those classes' vectors start
+    panels: list[_Panel]
 
     @classmethod
     def stack(cls, means: np.ndarray, forms: list[Form]) -> Self:
         """Join the forms of all classes."""
         counts = np.array([len(form.along) for form in forms])
-        owners = np.flatnonzero(counts)
-        projected = [f.vectors @ mean for f, mean in zip(forms, means, strict=True)]
-        return cls(
-            means,
-            np.concatenate([form.vectors for form in forms]),
-            np.concatenate(projected),
-            np.concatenate([form.along - form.elsewhere for form in forms]),
-            np.array([form.elsewhere for form in forms]),
-            owners,
-            (np.cumsum(counts) - counts)[owners],
-        )
+        panels = []
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)
+            step = max(_PANEL_VECTORS // count, 1)
+            for start in range(0, len(alike), step):
+                panels.append(_Panel.of(alike[start : start + step], means, forms))
+        return cls(means, np.array([form.elsewhere for form in forms]), panels)
 
     def __call__(self, points: Points) -> np.ndarray:
         """Compute the (n_rows, n_classes) squared distances."""
         distances = distances_to_means(points, self.means)
         distances *= self.elsewhere
-        terms = points.coordinates @ self.vectors.T
-        terms -= self.projected_means
-        terms *= terms
-        terms *= self.excess
-        distances[:, self.owners] += np.add.reduceat(terms, self.starts, axis=1)
+        for panel in self.panels:
+            distances.T[panel.classes] += panel.excess(points.coordinates)
         return np.maximum(distances, 0, out=distances)

@@ -24,6 +24,8 @@ from sklearn_odisc.classify._student import StudentModel, invert_scatter, t_log_
 # The first of each is the usual winner on digits and embeddings, and is kept unless
 # the held-out rows speak against it.
 _SHRINKAGES = (0.8, 0.5, 0.2, 0.03, 1e-3, 1e-6)
+# Priors whose log variances all agree this closely classify alike.
+_SAME_PRIOR = 0.2
 # N₀ is one of these times √N: large classes did better with a stronger prior.
 _STRENGTHS = (10.0, 0.03, 0.3, 2.0, 40.0, 1000.0)
 _HEAVY_TAILS = 4.0
@@ -94,6 +96,19 @@ class Pool:
     def select(self, chosen: np.ndarray, max_samples: int) -> Self:
         """Keep some classes, under the prior of all."""
         return replace(self, classes=self.classes.select(chosen, max_samples))
+
+    def distinct(self, shrinkages: tuple[float, ...]) -> list[float]:
+        """Drop each shrinkage that gives nearly the same prior as the one before."""
+        extremes = self.variances[[0, -1]]
+        if len(self.variances) < self.classes.n_features:
+            extremes[0] = 0
+        kept, previous = [], np.inf
+        for shrinkage in shrinkages:
+            prior = np.log((1 - shrinkage) * extremes + shrinkage * self.mean_variance)
+            if np.abs(prior - previous).max() > _SAME_PRIOR:
+                kept.append(shrinkage)
+                previous = prior
+        return kept
 
     def whiten(self, shrinkage: float) -> tuple[Classes, float]:
         """Make the prior the identity. Also give the scatter's share in the prior."""
@@ -213,7 +228,7 @@ def _search(
         dofs = (_HEAVY_TAILS, _LIGHT_TAILS_PER_FEATURE * pool.classes.n_features)
         some = pool.select(chosen, max_samples)
         previous = np.inf
-        for shrinkage in shrinkages:
+        for shrinkage in pool.distinct(shrinkages):
             rows = HeldOutRows.of(*some.whiten(shrinkage))
             spectra = class_spectra(rows.classes)
             losses = _assess(rows, spectra, strengths[:, chosen], dofs).losses

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import log_expit, logsumexp
+from scipy.special import expit
 
 from sklearn_odisc.classify._frame import Classes, Points, evenly_spaced
 from sklearn_odisc.classify._held_out import HeldOutRows
@@ -19,6 +19,7 @@ _SIZE_EFFECT = 0.1
 # deviations. Fully separate radii let loose classes take in unknown kinds.
 _SLACK = 1.0
 _N_KNOTS = 200
+_LINEAR_BEYOND = 40
 # With one row a class, this rejects from 3/4 of the squared distance between them.
 _GUESSED_BANDWIDTH = 0.14
 
@@ -104,6 +105,9 @@ class Typicality:
         """Estimate the log of the share of known rows that fit worse than each row."""
         distances = distances_to_means(points, self.means)
         logs = _log_distances(distances, self.sizes, self.floor)
-        misfits = (logs - self.radii).min(axis=1, keepdims=True)
-        tails = log_expit((self.knots - misfits) / self.bandwidth)
-        return logsumexp(tails, axis=1) - np.log(len(self.knots))
+        misfits = (logs - self.radii).min(axis=1) / self.bandwidth
+        knots = self.knots / self.bandwidth
+        # Far past the last knot the share would underflow, and its log is a line.
+        nearer = np.minimum(misfits, knots[-1] + _LINEAR_BEYOND)
+        tails = knots - nearer[:, None]
+        return np.log(expit(tails, out=tails).mean(axis=1)) - (misfits - nearer)

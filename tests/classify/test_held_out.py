@@ -66,6 +66,22 @@ def test_truncated_classes_are_refitted_without_the_row(make_classes):
         assert found[position, y[index]] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("rank", [0, 3, 6])
+def test_a_large_class_keeps_its_scatter_in_any_units(rank):
+    rng = np.random.default_rng(0)
+    units = np.array([1e-12, 1, 1e6, 0, 1, 1e-3])
+    X = rng.normal(size=(40, rank)) @ rng.normal(size=(rank, 6)) * units
+    (root,) = summarize(X, [np.arange(40)], Frame(np.zeros(6), 1.0), 0).roots
+    assert_allclose(root.T @ root, scatter(X), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("unit", "expected"), [(1, [0.8]), (0.01, [0.8, 0.2, 1e-6])])
+def test_only_shrinkages_that_change_the_prior_are_tried(unit, expected):
+    X = np.random.default_rng(0).normal(size=(4000, 3)) * [1, 1, unit]
+    pool = Pool.of(summarize(X, [np.arange(4000)], Frame(np.zeros(3), 1.0), 0))
+    assert pool.distinct((0.8, 0.2, 1e-6, 1e-7)) == expected
+
+
 def test_newtons_method_finds_what_bfgs_finds():
     rng = np.random.default_rng(0)
     labels = rng.integers(3, size=60)

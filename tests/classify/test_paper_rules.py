@@ -51,6 +51,7 @@ def scipy_scores(X, y, queries, strengths, k=None):
         ([1, 5, 20], 60, 70, None),
         ([3, 30, 200], 12, 15, 4),
         ([2, 5, 20], 60, 70, 3),
+        ([21] * 30 + [4, 1], 20, 25, None),
     ],
 )
 def test_equations_4_and_5_are_scipys_t(make_classes, sizes, n_features, strengths, k):

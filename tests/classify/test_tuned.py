@@ -133,6 +133,12 @@ def test_scores_are_log_tail_probabilities(make_classes, n_features, options):
         assert np.mean(tails < level) == pytest.approx(level, abs=0.01 + level / 5)
 
 
+def test_scores_keep_falling_far_from_every_class(make_classes):
+    X, y, queries, _ = make_classes([150] * 3, 20)
+    farther = queries[0] * np.logspace(1, 90, 12)[:, None]
+    assert (np.diff(BayesianTClassifier().fit(X, y).score_samples(farther)) < 0).all()
+
+
 def test_rejects_classes_of_every_size_about_equally(make_classes):
     sizes = np.array([3, 50] * 8)
     X, y, queries, truth = make_classes([*sizes, 1], 100, n_queries=100)
