@@ -13,6 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sklearn_odisc._matrices import Rows, without_duplicates
 from sklearn_odisc.cluster._hashing import row_hashes
 
+# A fit works on a sample once its float32 rows would exceed 256 MB.
+MAX_FIT_VALUES = 2**26
+
 
 class RowEstimator(BaseEstimator):
     """An estimator of dense or CSR rows."""

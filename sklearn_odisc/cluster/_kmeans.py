@@ -3,19 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sklearn_odisc._matrices import Rows, scale_rows, squared_norms
-from sklearn_odisc.cluster._base import sample_indices
-from sklearn_odisc.cluster._eigen import leading_eigenpairs
+from sklearn_odisc._matrices import Rows, squared_norms
 from sklearn_odisc.cluster._embedding import (
-    MAX_FIT_VALUES,
     EmbeddingDiscovery,
     settle_n_components,
 )
-from sklearn_odisc.cluster._metric_space import bulk_limit
+from sklearn_odisc.cluster._principal_axes import PrincipalAxes
 from sklearn_odisc.pairwise import squared_distances
-
-# More rows than this hardly turn the leading components.
-MAX_PCA_ROWS = 20_000
 
 
 class KMeansDiscovery(EmbeddingDiscovery):
@@ -108,7 +102,7 @@ class KMeansDiscovery(EmbeddingDiscovery):
             return np.column_stack([labels, distances + squared_norms(mapped)])
 
         labels, distances = self._map(assign, X).T
-        self._keep_used_clusters(labels.astype(np.intp))
+        self.labels_ = self._drop_unused_centers(labels.astype(np.intp))
         self.inertia_ = float(np.maximum(distances, 0).sum()) * self._unit**2
         self.cluster_centers_ = self._space.unmap(self._centers)
         self._n_features_out = len(self._centers)
@@ -170,37 +164,11 @@ class PCADiscovery(EmbeddingDiscovery):
     def _fit_embedding(self, X: Rows, rng: np.random.RandomState) -> Rows:
         n_components = settle_n_components(self.n_components, self.n_clusters)
         self._n_features_out = n_components = min(n_components, X.shape[1])
-        room = int(min(MAX_PCA_ROWS, MAX_FIT_VALUES / self._space.row_values))
-        chosen = sample_indices(X.shape[0], max(room, 10 * n_components), rng)
-        sample = self._space.map_for_fit(X, chosen)
-        mean, axes = principal_axes(sample, n_components, rng)
-        self.components_, self._origin = axes.T, mean @ axes
-        if len(chosen) == X.shape[0]:
-            return self._project(sample)
+        self._axes, embedding = PrincipalAxes.fit(self._space, X, n_components, rng)
+        self.components_ = self._axes.columns.T
+        if len(embedding) == X.shape[0]:
+            return embedding
         return self._embed_sample(X, n_components, rng)
 
     def _embed(self, block: Rows) -> np.ndarray:
-        return self._project(self._space.map(block))
-
-    def _project(self, mapped: Rows) -> np.ndarray:
-        axes = self.components_.T.astype(mapped.dtype, copy=False)
-        return mapped @ axes - self._origin.astype(mapped.dtype)
-
-
-def principal_axes(
-    X: Rows, n_components: int, rng: np.random.RandomState
-) -> tuple[np.ndarray, np.ndarray]:
-    """Find the mean of float32 rows, and their leading axes as columns."""
-    norms = squared_norms(X)
-    limit = bulk_limit(norms)
-    if norms.max() > limit:
-        # An outlier keeps its direction, but not a length that hides all the others.
-        X = scale_rows(X, np.sqrt(limit / np.maximum(norms, limit)))
-    n_rows = X.shape[0]
-    mean = np.full(n_rows, 1 / n_rows, dtype=X.dtype) @ X
-
-    def scatter_times(columns: np.ndarray) -> np.ndarray:
-        scores = X @ columns - mean @ columns
-        return X.T @ scores - np.outer(mean, scores.sum(axis=0))
-
-    return mean, leading_eigenpairs(scatter_times, X.shape[1], n_components, rng)[1]
+        return self._axes.project(self._space.map(block))

@@ -105,6 +105,15 @@ def cluster_sums(X: Rows, labels: np.ndarray, n_clusters: int) -> np.ndarray:
     return to_dense(membership.tocsr() @ X if sparse.issparse(X) else membership @ X)
 
 
+def group_means(
+    X: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Average the dense rows of each group. Groups are numbered from zero, gapless."""
+    sizes = np.bincount(groups, weights).astype(X.dtype)
+    weighted = X if weights is None else X * weights[:, np.newaxis]
+    return cluster_sums(weighted, groups, len(sizes)) / sizes[:, np.newaxis]
+
+
 def lloyd(
     X: Rows, centers: np.ndarray, *, max_iter: int, tol: float = TOLERANCE
 ) -> Clustering:

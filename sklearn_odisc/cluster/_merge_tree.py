@@ -1,0 +1,188 @@
+"""Greedy merging of small groups of rows, by the evidence that two are of one kind."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sklearn_odisc._blocks import row_blocks
+from sklearn_odisc._matrices import squared_norms
+from sklearn_odisc.cluster._lloyd import group_means
+from sklearn_odisc.cluster._neighbor_graph import Background, NeighborGraph
+from sklearn_odisc.pairwise import squared_distances
+
+# The constants here were fitted together on subsets of classes: see the manual.
+
+# Below this spread of their distances, unrelated rows are all about equally far apart.
+UNIFORM_BACKGROUND = 0.11
+# Groups that no edge joins are still ordered by their likeness.
+LEAST_CONTACT = 6e-5
+# Among 1,000 rows, a group much smaller than this is a stray part of some kind.
+SMALL_GROUP = 8.5
+# Distances are capped here, in units of the background, to stay within float32.
+LARGEST_DISTANCE = 1e6
+
+
+class Linkage(NamedTuple):
+    """How much each sign of being one kind counts."""
+
+    likeness: float
+    size: float
+    extent: float
+    threshold: float
+
+    @classmethod
+    def suited_to(cls, background: Background, n_rows: float) -> Self:
+        """Choose between distinct kinds, and kinds that shade into each other."""
+        if background.spread < UNIFORM_BACKGROUND:
+            # A large kind shows more of its varieties, so size speaks for merging.
+            return cls(likeness=1.45, size=1.0, extent=1.35, threshold=1.3)
+        # Stray edges pile up between large groups, so their share speaks against it.
+        threshold = -1.1 - 0.9 * float(np.log(n_rows))
+        return cls(likeness=0.2, size=-0.9, extent=0.75, threshold=threshold)
+
+
+class MergeTree(NamedTuple):
+    """Merges of leaves in order, numbered as in scikit-learn's ``children_``."""
+
+    children: np.ndarray
+    evidence: np.ndarray
+
+    def best_count(self) -> int:
+        """Count the clusters left by the run of merges with most evidence in all."""
+        totals = np.concatenate([[0], np.cumsum(self.evidence)])
+        return len(totals) - int(totals.argmax())
+
+    def cut(self, n_clusters: int) -> np.ndarray:
+        """Give each leaf its cluster, after as many merges as leave ``n_clusters``."""
+        n_leaves = len(self.children) + 1
+        roots = np.arange(2 * n_leaves - n_clusters)
+        for step in reversed(range(n_leaves - n_clusters)):
+            roots[self.children[step]] = roots[n_leaves + step]
+        return np.unique(roots[:n_leaves], return_inverse=True)[1]
+
+
+class Groups:
+    """What the evidence needs to know of each group, and of each pair of groups.
+
+    Distances are squared, and in units of the distance between unrelated rows.
+    """
+
+    def __init__(
+        self,
+        graph: NeighborGraph,
+        weights: np.ndarray,
+        masses: np.ndarray,
+        leaves: np.ndarray,
+        background: Background,
+    ) -> None:
+        def leaf_means(values: np.ndarray) -> np.ndarray:
+            means = np.bincount(leaves, values) / np.bincount(leaves)
+            return np.minimum(means / background.distance, LARGEST_DISTANCE)
+
+        centers = group_means(graph.points, leaves)
+        variances = leaf_means(squared_norms(graph.points - centers[leaves]))
+        variances = variances.astype(np.float32)
+        self.sizes = np.bincount(leaves, masses).astype(np.float32)
+        # The mean length of a row's longest edge.
+        self.reach = leaf_means(graph.distances[:, -1]).astype(np.float32)
+        # The mean distance between two rows of one group, and of two groups.
+        self.within = 2 * variances
+        self.between = squared_distances(centers)
+        np.minimum(
+            self.between, LARGEST_DISTANCE * background.distance, out=self.between
+        )
+        self.between /= background.distance
+        self.between += variances + variances[:, np.newaxis]
+        self.cohesion = _cohesion(self.within, self.sizes)
+        # The weight of the edges between two groups.
+        self.cuts = np.zeros_like(self.between)
+        ends = leaves[:, np.newaxis], leaves[graph.neighbors]
+        for pairs in (ends, ends[::-1]):
+            np.add.at(self.cuts, pairs, weights / weights.shape[1])
+
+        n_rows = float(masses.sum())
+        self.linkage = Linkage.suited_to(background, n_rows)
+        self.small_group = SMALL_GROUP * (n_rows / 1000) ** 0.23
+
+    def evidence(self, rows: int | slice) -> np.ndarray:
+        """Weigh the merge of these groups with every group. Positive is in favour."""
+        own = rows if isinstance(rows, int) else (rows, np.newaxis)
+        between = self.between[rows]
+        size = self.sizes[own] + self.sizes
+        share = self.sizes / size
+        smaller = self.sizes[own] * share  # Between half and all of the smaller size.
+        contact = self.cuts[rows] / smaller + LEAST_CONTACT
+        contact *= 1 + (self.small_group / smaller) ** 3
+        # The cosine of the two means, about an origin where unrelated rows have zero.
+        likeness = np.maximum(1 - between, 0.003 / (1 + between))
+        likeness /= self.cohesion[own] * self.cohesion
+        # A cut through one long, thin group also severs few edges.
+        extent = _pooled(self.within[own], self.within, between, share) + 1e-12
+        extent /= self.reach[own] + share * (self.reach - self.reach[own]) + 1e-12
+        linkage = self.linkage
+        return (
+            np.log(contact)
+            + linkage.likeness * np.log(likeness)
+            + linkage.size * np.log(size)
+            + linkage.extent * np.log(extent)
+            - linkage.threshold
+        )
+
+    def merge(self, kept: int, gone: int) -> None:
+        """Add one group to another."""
+        size = self.sizes[kept] + self.sizes[gone]
+        share = self.sizes[gone] / size
+        self.sizes[kept] = size
+        self.reach[kept] = (1 - share) * self.reach[kept] + share * self.reach[gone]
+        self.within[kept] = _pooled(
+            self.within[kept], self.within[gone], self.between[kept, gone], share
+        )
+        self.cohesion[kept] = _cohesion(self.within[kept], size)
+        between = (1 - share) * self.between[kept] + share * self.between[gone]
+        self.between[kept] = self.between[:, kept] = between
+        self.cuts[kept] = self.cuts[:, kept] = self.cuts[kept] + self.cuts[gone]
+
+
+def _pooled(
+    first: np.ndarray, second: np.ndarray, between: np.ndarray, share: np.ndarray
+) -> np.ndarray:
+    """Find the mean distance within a union, of which the second has this share."""
+    rest = 1 - share
+    return rest * (rest * first + 2 * share * between) + share * share * second
+
+
+def _cohesion(within: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Find the length of a group's mean, less most of what a few rows add by chance."""
+    n_pairs = sizes * (sizes - 0.6) + 1.2
+    return np.sqrt(np.maximum(1 - (within * sizes * sizes + 0.6) / n_pairs, 0.02))
+
+
+def merge_greedily(groups: Groups) -> MergeTree:
+    """Merge the pair with the most evidence, until one group is left."""
+    n_leaves = len(groups.sizes)
+    evidence = np.empty((n_leaves, n_leaves), dtype=np.float32)
+    for rows in row_blocks(n_leaves, 40 * n_leaves):
+        evidence[rows] = groups.evidence(rows)
+    np.fill_diagonal(evidence, -np.inf)
+    # Upper bounds on each row's best, which are tightened only when they come first.
+    bounds = evidence.max(axis=1)
+    absent = np.zeros(n_leaves, dtype=np.float32)
+    nodes = list(range(n_leaves))
+    children, heights = np.empty((n_leaves - 1, 2), np.intp), np.empty(n_leaves - 1)
+    for step in range(n_leaves - 1):
+        while True:
+            kept = int(bounds.argmax())
+            row = evidence[kept] + absent
+            gone = int(row.argmax())
+            if not row[gone] < bounds[kept]:
+                break
+            bounds[kept] = row[gone]
+        children[step], heights[step] = (nodes[kept], nodes[gone]), row[gone]
+        nodes[kept] = n_leaves + step
+        groups.merge(kept, gone)
+        bounds[gone] = absent[gone] = -np.inf
+        row = groups.evidence(kept) + absent
+        row[kept] = -np.inf
+        evidence[kept] = evidence[:, kept] = row
+        bounds[kept] = row.max()
+    return MergeTree(children, heights)
