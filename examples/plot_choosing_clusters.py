@@ -18,7 +18,7 @@ X, y = load_digits(return_X_y=True)
 X, y = X[::2], y[::2]
 
 # %%
-# With one cluster for each image, plain purity is perfect and the oracle's is at chance.
+# With a cluster for each image, plain purity is perfect and the oracle's is at chance.
 
 OracleCurveDisplay.from_estimator(
     AgglomerativeClustering(), X, y, n_clusters=[3, 10, 20, 40, 100, 300, 600, len(X)]

@@ -5,6 +5,7 @@ Nothing heavy is imported until they have been read, so that ``--help`` is insta
 
 import argparse
 import os
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -12,6 +13,7 @@ from typing import NoReturn
 from sklearn_odisc import __version__
 from sklearn_odisc._command.console import one_line_warnings, tell
 from sklearn_odisc._command.options import METHODS, Options
+from sklearn_odisc._signals import handled_by
 
 EPILOG = """\
 the whole job:
@@ -100,7 +102,7 @@ def _parser() -> _Parser:
     add(
         "--overwrite",
         action="store_true",
-        help="replace earlier results even if they have been edited",
+        help="replace earlier results even if they have been edited or rearranged",
     )
     add(
         "--cache",
@@ -122,7 +124,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if conflict := options.conflict():
         parser.error(conflict)
     try:
-        with one_line_warnings():
+        # A polite kill tidies up as Ctrl-C does.
+        with (
+            handled_by(signal.default_int_handler, signal.SIGTERM),
+            one_line_warnings(),
+        ):
             from sklearn_odisc._command.run import run
 
             run(options)

@@ -11,8 +11,9 @@ from sklearn.utils import check_array
 
 # Ordering takes cubic time. Past this, clusters are shown by size.
 MAX_ORDERED_CLUSTERS = 1000
-# Tukey's fence for points that are "far out", in interquartile ranges.
-FAR_OUT = 3.0
+# Tukey's inner fence, in interquartile ranges. On DINOv2 rows it marks about three in
+# four stray photos, and one in a hundred others. His outer fence marks next to none.
+FENCE = 1.5
 
 
 class Group(NamedTuple):
@@ -94,7 +95,7 @@ def find_outliers(groups: list[Group], scores: np.ndarray) -> np.ndarray:
     if (known := np.isfinite(scores)).any():
         low, high = np.percentile(scores[known], [25, 75])
         if high > low:
-            outliers = scores < low - FAR_OUT * (high - low)
+            outliers = scores < low - FENCE * (high - low)
     for group in groups:
         if len(group.members) == 1:
             outliers[group.members] = True

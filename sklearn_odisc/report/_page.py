@@ -81,7 +81,7 @@ def write_report(
     outliers : "auto", None or boolean array of shape (n_images,), default="auto"
         The images to list as fitting nowhere, besides those with no cluster.
         ``"auto"`` takes those that are alone in a cluster, or whose score is over
-        three interquartile ranges below the lower quartile.
+        1.5 interquartile ranges below the lower quartile.
     unreadable : dict, default=None
         The reason for each file that was left out, as from
         :func:`~sklearn_odisc.image.find_unreadable`.

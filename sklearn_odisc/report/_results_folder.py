@@ -4,13 +4,13 @@ import os
 import shutil
 import signal
 import sqlite3
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from sklearn_odisc._signals import handled_by
 from sklearn_odisc.report._export import EXPORT_RECORD, first_edit, only_copies
 from sklearn_odisc.report._record import Entry, file_hash, read_record, write_record
 
@@ -156,7 +156,7 @@ class ResultsFolder:
             moves.append((draft / self.export, export))
         if precious:
             moves = self._moves_to_keep(precious, draft) + moves
-        with _uninterrupted():
+        with handled_by(signal.SIG_IGN, signal.SIGINT, signal.SIGTERM):
             _move_all(moves, spare=draft / ".replaced")
 
     def _moves_to_keep(self, paths: list[Path], draft: Path) -> list[tuple[Path, Path]]:
@@ -211,16 +211,3 @@ def _locked(path: Path) -> Iterator[None]:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise OSError(f"Cannot lock {path}: {error}") from error
         yield
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ignore Ctrl-C for a moment. Only the main thread ever receives it."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)

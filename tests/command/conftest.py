@@ -2,6 +2,7 @@ import csv
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,20 @@ import pytest
 from PIL import Image
 
 import sklearn_odisc
+from sklearn_odisc._command import word_counts
 from sklearn_odisc.cli import main
+
+# Most tests are about files, and the real vocabulary takes a second for each folder.
+SMALL_WORDS = {"n_words": 40, "size": 64}
+SCRIPT = f"""
+import functools, signal, sys
+from sklearn_odisc._command import word_counts
+from sklearn_odisc.cli import main
+words = functools.partial(word_counts.BagOfVisualWords, **{SMALL_WORDS})
+word_counts.BagOfVisualWords = words
+# A test runner in the background passes on that it ignores Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
 
 
 def draw(kind, seed, side=96):
@@ -65,10 +79,15 @@ def odisc(shared_cache, capsys, tmp_path, monkeypatch):
     """Run the command in this process, on visual words unless told otherwise."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, small_words=True):
         defaults = ["--cache", str(shared_cache), "--features", "words"]
+        words = partial(
+            word_counts.BagOfVisualWords, **SMALL_WORDS if small_words else {}
+        )
         try:
-            actual = main([*defaults, *map(str, arguments)])
+            with monkeypatch.context() as patch:
+                patch.setattr(word_counts, "BagOfVisualWords", words)
+                actual = main([*defaults, *map(str, arguments)])
         except SystemExit as stop:
             actual = stop.code
         result = Run(actual, *capsys.readouterr())
@@ -80,20 +99,20 @@ def odisc(shared_cache, capsys, tmp_path, monkeypatch):
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    """Start the command as a process of its own."""
+    """Start the command as a process of its own, after the code in ``prelude``."""
     root = Path(sklearn_odisc.__file__).parents[1]
     monkeypatch.setenv("PYTHONPATH", str(root))
     processes = []
 
-    def popen(*arguments, **options):
-        command = [sys.executable, "-m", "sklearn_odisc", "--features", "words"]
+    def popen(*arguments, prelude=""):
+        script = f"{SCRIPT}\n{prelude}\nsys.exit(main())"
+        command = [sys.executable, "-c", script, "--features", "words"]
         process = subprocess.Popen(
             [*command, *map(str, arguments)],
             cwd=tmp_path,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
-            **options,
         )
         processes.append(process)
         return process

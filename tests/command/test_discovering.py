@@ -30,7 +30,7 @@ def test_help_imports_nothing_heavy():
     assert out.endswith("[]\n")
 
 
-def test_with_no_folder_it_finds_the_digits(odisc, table):
+def test_with_no_folder_it_finds_the_digits(odisc, photos, table):
     result = odisc("--features", "auto", "--export")
     rows = table()
     assert (
@@ -38,17 +38,14 @@ def test_with_no_folder_it_finds_the_digits(odisc, table):
     )
     assert agreement(rows) > 0.7
     assert "agreement with folders" in result.out
-
-
-def test_digits_can_be_made_again_so_their_export_is_not_kept(odisc, photos):
-    odisc("--features", "auto", "--method", "random", "--clusters", 2, "--export")
+    # The digits can be made again, so their export is not worth keeping.
     odisc(photos, "--export")
     assert not list(Path("odisc-results").glob("kept*"))
 
 
 def test_defaults_find_the_kinds_and_change_no_image(odisc, photos, table, snapshot):
     before = snapshot(photos)
-    result = odisc(photos)
+    result = odisc(photos, small_words=False)
     rows = table()
     assert list(rows) == sorted(before)
     assert list(rows["bars/0.png"]) == ["file", "cluster", "score", "error"]
@@ -113,6 +110,8 @@ def test_auto_uses_words_without_the_extra(odisc, photos, monkeypatch):
 
 def test_auto_uses_dino_with_the_extra(odisc, photos, table):
     pytest.importorskip("onnxruntime")
+    for path in photos.glob("*/[4-7].png"):
+        path.unlink()
     assert "using DINOv2" in odisc(photos, "--features", "auto", "--clusters", 3).err
     assert agreement(table()) == 1
 

@@ -1,5 +1,3 @@
-import shutil
-import signal
 import sys
 from pathlib import Path
 
@@ -12,34 +10,50 @@ from sklearn_odisc.image import BagOfVisualWords
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
-def wait_for(process, text):
-    seen = ""
-    while text not in seen:
-        seen += (character := process.stderr.read(1))
-        assert character, seen
+STOP_IN_THE_MODEL = """
+import itertools, os
+from sklearn_odisc.image._dino_model import DinoModel
+calls, tokens = itertools.count(1), DinoModel.tokens
+def stop_and_run(self, pixels):
+    if next(calls) == 3:
+        os.kill(os.getpid(), signal.SIGINT)
+    return tokens(self, pixels)
+DinoModel.tokens = stop_and_run
+"""
+STOP_AT_THE_TENTH_COPY = """
+import itertools, os, shutil
+calls, copy = itertools.count(1), shutil.copyfile
+def copy_and_stop(source, target):
+    copy(source, target)
+    if next(calls) == 10:
+        os.kill(os.getpid(), signal.{})
+shutil.copyfile = copy_and_stop
+"""
 
 
 @posix_only
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
-def test_a_stopped_run_changes_nothing(odisc, start, photos, snapshot, table, stop):
+@pytest.mark.parametrize(("stop", "status"), [("SIGTERM", 130), ("SIGKILL", -9)])
+def test_a_stopped_run_changes_nothing(
+    odisc, start, photos, snapshot, table, stop, status
+):
     odisc(photos, "--export", "--clusters", 3)
     before, expected = snapshot("odisc-results"), table()
     process = start(
         *[photos, "--export", "--clusters", 2, "--cache", "cache"],
-        # A test runner in the background passes on that it ignores Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        prelude=STOP_AT_THE_TENTH_COPY.format(stop),
     )
-    wait_for(process, "Words")
-    process.send_signal(getattr(signal, stop))
-    err = process.stderr.read()
-    if stop == "SIGINT":
-        assert process.wait() == 130
+    _, err = process.communicate()
+    assert process.returncode == status
+    after = snapshot("odisc-results")
+    if stop == "SIGTERM":
         assert "Traceback" not in err
         assert err.splitlines()[-1].startswith("odisc: interrupted")
-    assert process.wait() != 0
-    assert snapshot("odisc-results") == before
+    else:
+        after = {n: text for n, text in after.items() if ".odisc-draft" not in n}
+    assert after == before
     odisc(photos, "--export", "--clusters", 3, "--cache", "cache")
     assert table() == expected
+    assert snapshot("odisc-results").keys() == before.keys()
 
 
 def test_an_interrupted_run_keeps_its_chunks(odisc, photos, table, monkeypatch):
@@ -88,35 +102,31 @@ def test_two_runs_share_a_cache_and_an_output_folder(odisc, start, photos, table
 
 
 @posix_only
+def test_ctrl_c_inside_the_model_ends_cleanly(start, photos):
+    pytest.importorskip("onnxruntime")
+    process = start(
+        *[photos, "--features", "dino", "--cache", "cache"], prelude=STOP_IN_THE_MODEL
+    )
+    _, err = process.communicate()
+    assert process.returncode == 130, err
+    assert not Path("odisc-results").exists()
+
+
+@posix_only
 def test_a_failing_write_leaves_the_old_results(
     odisc, start, photos, snapshot, shared_cache
 ):
-    import resource
-
     odisc(photos, "--export", "--clusters", 3)
     before = snapshot("odisc-results")
     # The table fits under this limit on a file's size, and the page does not.
     process = start(
         *[photos, "--export", "--clusters", 2, "--cache", shared_cache],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
+        prelude="import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (9000, 9000))",
     )
     _, err = process.communicate()
     assert process.returncode == 1
     assert "Traceback" not in err
     assert "Cannot write the results to odisc-results" in err.splitlines()[-1]
-    assert snapshot("odisc-results") == before
-
-
-def test_ctrl_c_while_copying_leaves_no_trace(odisc, photos, snapshot, monkeypatch):
-    odisc(photos, "--export", "--clusters", 3)
-    before = snapshot("odisc-results")
-
-    def interrupted(source, target):
-        Path(target).write_text("half")
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(shutil, "copyfile", interrupted)
-    odisc(photos, "--export", "--clusters", 2, status=130)
     assert snapshot("odisc-results") == before
 
 

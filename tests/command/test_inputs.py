@@ -106,6 +106,23 @@ def test_each_way_of_storing_a_picture_gives_its_cluster(odisc, photos, table, t
     assert {name for name, row in rows.items() if row["cluster"] == bars} == stored
 
 
+def test_bursts_and_empty_frames_leave_the_kinds(odisc, photos, table):
+    rng = np.random.default_rng(0)
+
+    def save_burst(pixels, path, n_frames):
+        for frame in range(n_frames):
+            noisy = (pixels + rng.normal(0, 1, pixels.shape)).clip(0, 255)
+            Image.fromarray(noisy.astype(np.uint8)).save(f"{path}-{frame}.bmp")
+
+    for path in sorted(photos.glob("*/0.png")):
+        save_burst(np.asarray(Image.open(path)), path, 19)
+    (photos / "empty").mkdir()
+    save_burst(np.full((96, 96), 90), photos / "empty/frame", 4 * 81)
+    odisc(photos, "--clusters", 4)
+    pairs = {(name.split("/")[0], row["cluster"]) for name, row in table().items()}
+    assert len(pairs) == len({cluster for _, cluster in pairs}) == 4
+
+
 def test_public_format_samples_group_by_picture(odisc, data_dir, table):
     folder = data_dir / "formats"
     odisc(folder, "--clusters", 12, "--method", "kmeans")

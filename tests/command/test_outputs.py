@@ -29,7 +29,8 @@ def test_each_image_is_copied_once_to_its_cluster(odisc, photos, table, snapshot
 def test_untouched_results_are_replaced(odisc, photos):
     odisc(photos, "--export", "--clusters", 3)
     (OUT / "notes.txt").write_text("mine")
-    (EXPORT / "cluster-2/.DS_Store").write_text("a file manager was here")
+    for litter in [".DS_Store", "._1.png", "Thumbs.db", "Desktop.ini"]:
+        (EXPORT / "cluster-2" / litter).write_text("a file manager was here")
     os.utime(OUT / "clusters.csv")
     odisc(photos, "--export", "--clusters", 2)
     assert sorted(path.name for path in OUT.glob("[!.]*")) == [
@@ -69,7 +70,16 @@ def test_edited_results_need_overwrite(odisc, photos, snapshot, edit):
     assert snapshot(OUT) == before
     odisc(photos, "--export", "--clusters", 2, "--overwrite")
     assert len(list(EXPORT.glob("*/*"))) == 24
-    assert not list(OUT.glob("kept*"))
+    assert (OUT / "kept-1").exists() == (edit == "lost record")
+
+
+def test_the_refusal_names_everything_that_overwrite_would_replace(odisc, photos):
+    odisc(photos, "--export", "--clusters", 3)
+    EDITS["spreadsheet"]()
+    EDITS["rename"]()
+    message = odisc(photos, "--export", status=1).err
+    assert "clusters.csv (it has been edited" in message
+    assert "clusters (cats was added, moved or renamed)" in message
 
 
 def test_a_run_without_export_leaves_the_named_folders(odisc, photos, snapshot):
@@ -107,6 +117,8 @@ def test_files_of_the_same_name_that_are_not_ours_stay(odisc, photos):
     (OUT / "report.html").write_text("mine")
     assert "no record" in odisc(photos, status=1).err
     assert [path.name for path in OUT.iterdir()] == ["report.html"]
+    assert "kept-1" in odisc(photos, "--overwrite").err
+    assert (OUT / "kept-1/report.html").read_text() == "mine"
 
 
 def test_our_output_is_never_input(odisc, photos, table, snapshot):

@@ -56,11 +56,15 @@ def test_a_correction_stands(odisc, photos, named, table):
     assert table()["bars/2.png"]["cluster"] == "Upright"
 
 
-def test_strays_among_the_examples_are_mentioned(odisc, named, new):
+def test_strays_among_the_examples_are_mentioned(odisc, named, new, table):
     shutil.copy(new / "rings0.png", named / "loose.png")
     (named / "点/broken.jpg").touch()
     (named / "empty").mkdir()
+    (new / "broken.jpg").write_text("text")
     result = odisc(new, "--labels", named)
+    assert [name for name, row in table().items() if row["error"]] == ["broken.jpg"]
+    placed = {(n[:4], row["cluster"]) for n, row in table().items() if row["cluster"]}
+    assert placed == {("bars", "Upright"), ("rail", "./=flat"), ("dots", "点")}
     assert "1 image of odisc-results/clusters in no named folder" in result.err
     assert "broken.jpg: the file is empty" in result.err
     assert "Sorted into 3 kinds" in Path("odisc-results/report.html").read_text("utf-8")

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
+from sklearn_odisc.cluster import GraphDiscovery
 from sklearn_odisc.report import write_report
 
 NAMES = ["<img src=x onerror=alert(1)>.png", "<!--<script>.png", "{{ 7 * 7 }}.png"]
@@ -177,6 +179,28 @@ def test_fifty_thousand_images_make_a_small_document(tmp_path, visit):
     page.click("summary")
     page.wait_for_selector(".fold .tile")
     assert len(titles(page, ".fold")) == 240
+
+
+def test_stray_photos_fit_nowhere(tmp_path, data_dir):
+    with np.load(data_dir / "embeddings/objects45.npz") as stored:
+        X, (_, y) = (
+            stored["X"].astype(float),
+            np.unique(stored["y"], return_inverse=True),
+        )
+    strays = [np.argmax(y == kind) for kind in range(20, 30)]
+    X = normalize(X[np.r_[strays, np.flatnonzero(y < 8)]])
+    model = GraphDiscovery(8, random_state=0).fit(X)
+    path = write_report(
+        tmp_path / "r.html",
+        greys(len(X)),
+        model.labels_,
+        scores=model.score_samples(X),
+        max_thumbnails=0,
+    )
+    section = path.read_text("utf-8").partition('id="nowhere"')[2]
+    listed = {int(index) for index in re.findall(r'"image (\d+)"', section)}
+    assert len(listed & set(range(10))) >= 5
+    assert len(listed) < 10 + 0.03 * len(X)
 
 
 def headings(path):
