@@ -99,7 +99,8 @@ def _write_page(outcome: Outcome, draft: Path, options: Options) -> None:
         title=folder.resolve().name if folder else "Handwritten digits",
         description=outcome.description,
         links_from=options.out if folder else False,
-        cache_dir=options.cache,
+        # The digits' thumbnails are quicker to make than to store.
+        cache_dir=options.cache if folder else None,
         verbose=True,
     )
 

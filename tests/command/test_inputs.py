@@ -106,7 +106,7 @@ def test_each_way_of_storing_a_picture_gives_its_cluster(odisc, photos, table, t
     assert {name for name, row in rows.items() if row["cluster"] == bars} == stored
 
 
-def test_bursts_and_empty_frames_leave_the_kinds(odisc, photos, table):
+def test_bursts_and_empty_frames_leave_the_kinds(odisc, photos, table, texture):
     rng = np.random.default_rng(0)
 
     def save_burst(pixels, path, n_frames):
@@ -117,7 +117,8 @@ def test_bursts_and_empty_frames_leave_the_kinds(odisc, photos, table):
     for path in sorted(photos.glob("*/0.png")):
         save_burst(np.asarray(Image.open(path)), path, 19)
     (photos / "empty").mkdir()
-    save_burst(np.full((96, 96), 90), photos / "empty/frame", 4 * 81)
+    # A fixed camera's empty frames all show the same background.
+    save_burst(np.asarray(texture("rings", 0)), photos / "empty/frame", 4 * 81)
     odisc(photos, "--clusters", 4)
     pairs = {(name.split("/")[0], row["cluster"]) for name, row in table().items()}
     assert len(pairs) == len({cluster for _, cluster in pairs}) == 4
