@@ -6,12 +6,16 @@ models need are sums over words of ``frequencies / rates`` and of its relatives.
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from sklearn_odisc._blocks import row_blocks
 from sklearn_odisc._matrices import Rows, stored_values, to_dense
+
+# Rows' numbers, their frequencies, and the words that those belong to (None for all).
+Tile: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 # Looking up the topics of one of a row's words costs as much as eight dense columns.
 MAX_SPARSE_DENSITY = 0.125
@@ -24,8 +28,7 @@ MIN_DENSE_TILE_ROWS = 48
 class CountBlock:
     """Rows of word frequencies and their totals, cut into tiles that fit the cache.
 
-    A tile is its rows' numbers, their frequencies, and the words that those belong to
-    (``None`` for all). A pass may visit only the ``chosen`` rows; its weights and
+    A pass may visit only the ``chosen`` rows, given in rising order. Its weights and
     its results then have one row for each of those.
     """
 
@@ -33,7 +36,7 @@ class CountBlock:
         self.totals = totals
         self._dtype = frequencies.dtype
         n_rows, n_words = frequencies.shape
-        self._tiles: list[tuple[np.ndarray, np.ndarray, np.ndarray | None]] = []
+        self._tiles: list[Tile] = []
         n_used = np.count_nonzero(stored_values(frequencies) > 0)
         self._is_dense = n_used > MAX_SPARSE_DENSITY * n_rows * n_words
         if self._is_dense:
@@ -42,23 +45,25 @@ class CountBlock:
             for cut in row_blocks(n_rows, np.inf, min_rows=height):
                 self._tiles.append((np.arange(n_rows)[cut], frequencies[cut], None))
         else:
-            self._pad_into_tiles(sparse.csr_array(frequencies), n_topics)
+            if not sparse.issparse(frequencies):
+                frequencies = sparse.csr_array(frequencies)
+            self._pad_into_tiles(frequencies, n_topics)
 
     def _pad_into_tiles(self, frequencies: sparse.csr_array, n_topics: int) -> None:
         """Pad rows of like length with zeros, so that their products run as a batch."""
         lengths = np.diff(frequencies.indptr)
         self._order = np.argsort(-lengths, kind="stable")
-        frequencies, lengths = frequencies[self._order], lengths[self._order]
-        widths, cuts = lengths.copy(), [0]
+        widths, cuts = lengths[self._order], [0]
         while (start := cuts[-1]) < len(lengths):
-            height = 1 + TILE_VALUES // max(1, int(lengths[start]) * n_topics)
+            height = 1 + TILE_VALUES // max(1, int(widths[start]) * n_topics)
             cuts.append(min(start + height, len(lengths)))
-            widths[start : cuts[-1]] = lengths[start]
-        ends = np.concatenate([[0], np.cumsum(widths)])
-        used = np.repeat(
-            np.tile([True, False], len(lengths)),
-            np.column_stack([lengths, widths - lengths]).ravel(),
-        )
+            widths[start : cuts[-1]] = widths[start]
+        ends = np.zeros(len(widths) + 1, np.intp)
+        np.cumsum(widths, out=ends[1:])
+        shifts = np.empty_like(ends[1:])
+        shifts[self._order] = ends[:-1] - frequencies.indptr[self._order]
+        used = shifts.repeat(lengths)
+        used += np.arange(len(used))
         values, words = np.zeros(ends[-1], self._dtype), np.zeros(ends[-1], np.intp)
         values[used], words[used] = frequencies.data, frequencies.indices
         self._layout = words, ends
@@ -69,31 +74,44 @@ class CountBlock:
                 (rows, values[span].reshape(shape), words[span].reshape(shape))
             )
 
+    def _chosen_tiles(self, chosen: np.ndarray) -> Iterator[Tile]:
+        """Yield what the tiles hold of the chosen rows, numbered among those."""
+        places = np.full(len(self.totals), -1)
+        places[chosen] = np.arange(len(chosen))
+        for rows, frequencies, words in self._tiles:
+            rows = places[rows]
+            if (kept := rows >= 0).all():
+                yield rows, frequencies, words
+            elif kept.any():
+                yield (
+                    rows[kept],
+                    frequencies[kept],
+                    None if words is None else words[kept],
+                )
+
     def _visit(
         self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """Yield each tile's places in ``chosen``, frequencies, rates and topics."""
         weights = weights.astype(self._dtype, copy=False)
-        places = np.full(len(self.totals), -1)
-        places[chosen] = np.arange(len(chosen))
-        for rows, frequencies, words in self._tiles:
-            rows = places[rows]
-            if not (kept := rows >= 0).all():
-                if not kept.any():
-                    continue
-                rows, frequencies = rows[kept], frequencies[kept]
-                words = None if words is None else words[kept]
+        takes_all = len(chosen) == len(self.totals)
+        for rows, frequencies, words in (
+            self._tiles if takes_all else self._chosen_tiles(chosen)
+        ):
             if words is None:
                 yield rows, frequencies, weights[rows] @ topics, topics.T
             else:
                 own = topics.T.take(words, axis=0, mode="clip")  # rows, words, topics
-                yield rows, frequencies, (own @ weights[rows, :, None])[..., 0], own
+                # With five topics, OpenBLAS can raise this flag over a right result.
+                with np.errstate(invalid="ignore"):
+                    rates = (own @ weights[rows, :, None])[..., 0]
+                yield rows, frequencies, rates, own
 
     def slopes(
         self, weights: np.ndarray, topics: np.ndarray, chosen: np.ndarray
     ) -> np.ndarray:
         """Return the derivative of each row's mean log rate by each weight."""
-        slopes = np.zeros_like(weights)
+        slopes = np.empty_like(weights)
         for rows, frequencies, rates, own in self._visit(weights, topics, chosen):
             slopes[rows] = _sum_over_words(np.divide(frequencies, rates, rates), own)
         return slopes

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from sklearn_odisc.cluster._count_blocks import CountBlock
-from sklearn_odisc.cluster._topic_base import BaseTopicDiscovery, check_positive
-from sklearn_odisc.cluster._topic_updates import (
+from sklearn_odisc.cluster._topic_base import BaseTopicDiscovery
+from sklearn_odisc.cluster._topic_priors import (
     Prior,
+    VariationalPrior,
+    check_positive,
     normalized,
-    row_bounds,
-    row_weights,
 )
 
 # The least gain, in nats, that is worth a switch. It keeps rounding from deciding.
@@ -23,14 +23,14 @@ def _where_present(
     function: np.ufunc, counts: np.ndarray, shape: float, *, otherwise: float
 ) -> np.ndarray:
     """Apply a slow function to the posterior shapes of present topics only."""
-    present = np.flatnonzero(counts > 0)
+    present = (counts.ravel() > 0).nonzero()[0]
     values = np.full(counts.size, otherwise, dtype=float)
     values[present] = function(counts.take(present) + shape)
     return values.reshape(counts.shape)
 
 
 @dataclass(frozen=True, eq=False)
-class GammaPrior(Prior):
+class GammaPrior(VariationalPrior):
     """A topic is present with some probability, and its amount is then Gamma.
 
     ``presence`` and ``rates`` are learnt for each topic, as if it had also been seen
@@ -42,10 +42,8 @@ class GammaPrior(Prior):
     presence: np.ndarray
     typical_count: float
     has_switches = True
-    blur = 0.0
 
-    def weights(self, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        counts = shares * totals[:, None]
+    def raw_weights(self, counts: np.ndarray) -> np.ndarray:
         logs = _where_present(digamma, counts, self.shape, otherwise=-np.inf)
         return np.exp(logs - logs.max(axis=1, keepdims=True)) / (1 + self.rates)
 
@@ -86,10 +84,10 @@ class GammaPrior(Prior):
 
         A row's change is kept only if its bound, worked out in full, is higher.
         """
-        old, totals = shares[rows].astype(float), block.totals[rows]
-        weights = row_weights(self, old, totals)
+        old, totals = shares.astype(float), block.totals[rows]
+        weights = self.weights(old, totals)
         means, slopes, curvatures = block.quadratic_terms(weights, topics, rows)
-        bounds = row_bounds(self, old, totals, weights, means)
+        bounds = self.row_bounds(old, totals, weights, means)
         targets, gains = self._estimate_switches(old, totals, slopes, curvatures)
         # The largest topic always stays on.
         gains[np.arange(len(rows)), old.argmax(axis=1)] = 0
@@ -101,12 +99,14 @@ class GammaPrior(Prior):
         waiting = np.ones(len(rows), dtype=bool)
         for flips in (promising, best_alone):
             tried = np.flatnonzero(flips.any(axis=1) & waiting)
+            if not len(tried):
+                break
             trial = normalized(np.where(flips, targets, old)[tried])
-            weights = row_weights(self, trial, totals[tried])
+            weights = self.weights(trial, totals[tried])
             means = block.mean_log_rates(weights, topics, rows[tried])
-            new_bounds = row_bounds(self, trial, totals[tried], weights, means)
+            new_bounds = self.row_bounds(trial, totals[tried], weights, means)
             better = new_bounds > bounds[tried] + MIN_GAIN
-            shares[rows[tried[better]]] = trial[better]
+            shares[tried[better]] = trial[better]
             waiting[tried[better]] = False
         return shares
 

@@ -6,20 +6,18 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from sklearn_odisc.cluster._topic_base import BaseTopicDiscovery, check_positive
-from sklearn_odisc.cluster._topic_updates import Prior
+from sklearn_odisc.cluster._topic_base import BaseTopicDiscovery
+from sklearn_odisc.cluster._topic_priors import Prior, VariationalPrior, check_positive
 
 
 @dataclass(frozen=True)
-class DirichletPrior(Prior):
+class DirichletPrior(VariationalPrior):
     """A row's mixture of topics is drawn from a symmetric Dirichlet distribution."""
 
     concentration: float
-    # Staying near the k-means start finds the classes better.
-    blur = 0.0
 
-    def weights(self, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        logs = digamma(shares * totals[:, None] + self.concentration)
+    def raw_weights(self, counts: np.ndarray) -> np.ndarray:
+        logs = digamma(counts + self.concentration)
         return np.exp(logs - logs.max(axis=1, keepdims=True))
 
     def log_evidence(self, counts: np.ndarray) -> np.ndarray:

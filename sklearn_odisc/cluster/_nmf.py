@@ -2,7 +2,7 @@
 
 from sklearn_odisc._matrices import Rows
 from sklearn_odisc.cluster._topic_base import NOMINAL_TOTAL, BaseTopicDiscovery
-from sklearn_odisc.cluster._topic_updates import Prior
+from sklearn_odisc.cluster._topic_priors import Prior
 
 
 class NMFDiscovery(BaseTopicDiscovery):

@@ -1,4 +1,4 @@
-"""What the three count models share: reading counts, starting, and labelling."""
+"""What the three count models share: fitting from a k-means start, and labelling."""
 
 import warnings
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, check_scalar
@@ -15,12 +14,7 @@ from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn_odisc._blocks import map_rows, map_threads, row_blocks
 from sklearn_odisc._matrices import (
     Rows,
-    row_sums,
-    scale_rows,
-    stored_per_row,
     stored_values,
-    to_dense,
-    with_values,
 )
 from sklearn_odisc._validation import check_option
 from sklearn_odisc.cluster._base import (
@@ -29,15 +23,25 @@ from sklearn_odisc.cluster._base import (
     possible_clusters,
     sample_indices,
 )
-from sklearn_odisc.cluster._count_blocks import MAX_SPARSE_DENSITY, CountBlock
+from sklearn_odisc.cluster._count_blocks import CountBlock
+from sklearn_odisc.cluster._count_reading import (
+    BLOCK_ROWS,
+    float_type,
+    probe,
+    read_frequencies,
+    read_sample,
+    reading_blocks,
+    signed_columns,
+    square_roots,
+    values_per_row,
+)
 from sklearn_odisc.cluster._lloyd import kmeans
+from sklearn_odisc.cluster._topic_priors import Prior, normalized
 from sklearn_odisc.cluster._topic_updates import (
     MIN_WORD_PROBABILITY,
-    Prior,
     blurred,
     fit_topics,
     infer_shares,
-    normalized,
 )
 
 # By default, topics are learnt from a sample that stays within both of these.
@@ -46,10 +50,6 @@ MAX_FIT_VALUES = 2**24
 MIN_FIT_ROWS_PER_TOPIC = 20
 # Each block of a fit returns a whole table of topics, so there are few of them.
 MAX_FIT_BLOCKS = 16
-# Shorter blocks leave threads waiting on each other's small NumPy calls.
-BLOCK_ROWS = 1024
-MAX_BLOCK_VALUES = 2**22
-N_PROBE_ROWS = 128
 # Rows that are not counts are read as about this many words: enough to beat a prior.
 NOMINAL_TOTAL = 500
 # An empty row is given this total, so that its shares are defined.
@@ -61,6 +61,8 @@ MAX_RELATIVE_TOTAL = 10
 # The parts of the start that are spread evenly, since updates cannot leave a zero.
 START_SHARE_BLUR = 0.5
 START_TOPIC_BLUR = 0.2
+# Further steps of k-means gave topics that were no better.
+START_STEPS = 2
 
 
 class BaseTopicDiscovery(
@@ -93,7 +95,7 @@ class BaseTopicDiscovery(
 
     def _choose_count_scale(self, X: Rows, typical_total: float) -> float:
         """Return the factor that turns the input into counts."""
-        values = stored_values(_probe(X))
+        values = stored_values(probe(X))
         if typical_total >= NOMINAL_TOTAL or np.array_equal(values, np.rint(values)):
             return 1.0
         return NOMINAL_TOTAL / typical_total
@@ -183,7 +185,7 @@ class BaseTopicDiscovery(
         root_topics = np.sqrt(self.components_.T, order="C")
 
         def overlap(frequencies: Rows, shares: np.ndarray) -> np.ndarray:
-            overlaps = _square_roots(frequencies) @ root_topics
+            overlaps = square_roots(frequencies) @ root_topics
             return overlaps[np.arange(len(shares)), shares.argmax(axis=1)]
 
         return self._infer(X, overlap)
@@ -199,11 +201,13 @@ class BaseTopicDiscovery(
             check_scalar(
                 self.max_samples, "max_samples", Integral, min_val=self.n_clusters
             )
+        self._check_signs(X)
         n_topics = possible_clusters(X, self.n_clusters)
         rng = check_random_state(self.random_state)
 
-        self.signed_features_ = _signed_columns(X)
-        frequencies, totals = self._read_sample(X, rng)
+        self.signed_features_ = signed_columns(X)
+        chosen = sample_indices(X.shape[0], self._sample_size(X), rng)
+        frequencies, totals = read_sample(X, self.signed_features_, chosen)
         filled = totals[totals > 0] if totals.any() else np.ones(1)
         self._count_scale = self._choose_count_scale(X, float(np.median(filled)))
         ceiling = MAX_RELATIVE_TOTAL * np.quantile(filled, 0.9, method="lower")
@@ -239,6 +243,12 @@ class BaseTopicDiscovery(
         self.components_ = np.ones((self.n_clusters, frequencies.shape[1]))
         self.components_[:n_topics] = result.topics
         self.components_ = normalized(self.components_)
+        # Copying the topics would take longer than inference on one row. They keep
+        # their fitted order here, so that sorting ``components_`` changes no rounding.
+        self._topics: dict[type, np.ndarray] = {
+            dtype: self.components_[:n_topics].astype(dtype, order="F")
+            for dtype in (np.float32, np.float64)
+        }
         self._n_features_out = self.n_clusters
         self._order = np.arange(self.n_clusters)
         return X
@@ -249,47 +259,18 @@ class BaseTopicDiscovery(
         self.components_ = self.components_[self._order]
         self.labels_ = np.argsort(self._order)[labels]
 
-    def _read(self, X: Rows) -> tuple[Rows, np.ndarray]:
-        """Return the rows' word frequencies and their totals."""
-        X = X.astype(np.float64 if X.dtype == np.float64 else np.float32, copy=False)
-        if len(self.signed_features_) or stored_values(X).min(initial=0) < 0:
-            if self.negative == "raise":
-                raise ValueError(
-                    f"Negative values in data passed to {type(self).__name__}. Pass "
-                    'counts, or use negative="split".'
-                )
-            parts = [X, -X[:, self.signed_features_]]
-            X = sparse.hstack(parts, "csr") if sparse.issparse(X) else np.hstack(parts)
-            X = with_values(X, np.maximum(stored_values(X), 0))
-        totals = row_sums(X)
-        factors = 1 / np.maximum(totals, np.finfo(X.dtype).tiny)
-        return scale_rows(X, factors), totals.astype(float)
+    def _check_signs(self, X: Rows) -> None:
+        if self.negative == "raise" and stored_values(X).min(initial=0) < 0:
+            raise ValueError(
+                f"Negative values in data passed to {type(self).__name__}. Pass "
+                'counts, or use negative="split".'
+            )
 
-    def _read_sample(
-        self, X: Rows, rng: np.random.RandomState
-    ) -> tuple[Rows, np.ndarray]:
-        """Read the rows to learn from, as float32 in the form that suits them."""
-        probe = self._read(_probe(X))[0]
-        n_words = probe.shape[1]
-        n_used = np.count_nonzero(stored_values(probe)) / probe.shape[0]
-        is_dense = n_used > MAX_SPARSE_DENSITY * n_words
-        n_rows = self.max_samples or max(
-            min(
-                MAX_FIT_ROWS,
-                int(MAX_FIT_VALUES / (n_words if is_dense else n_used + 1)),
-            ),
-            MIN_FIT_ROWS_PER_TOPIC * self.n_clusters,
+    def _sample_size(self, X: Rows) -> int:
+        n_rows = int(MAX_FIT_VALUES / max(values_per_row(X, self.signed_features_), 1))
+        return self.max_samples or max(
+            min(n_rows, MAX_FIT_ROWS), MIN_FIT_ROWS_PER_TOPIC * self.n_clusters
         )
-        chosen = sample_indices(X.shape[0], n_rows, rng)
-
-        def read(rows: slice) -> tuple[Rows, np.ndarray]:
-            frequencies, totals = self._read(X[chosen[rows]])
-            frequencies = frequencies.astype(np.float32, copy=False)
-            return (to_dense if is_dense else sparse.csr_array)(frequencies), totals
-
-        blocks = _reading_blocks(X, len(chosen))
-        parts, totals = zip(*map_threads(read, blocks), strict=True)
-        return (np.vstack if is_dense else sparse.vstack)(parts), np.concatenate(totals)
 
     def _as_counts(self, totals: np.ndarray) -> np.ndarray:
         return np.clip(totals * self._count_scale, MIN_TOTAL, MAX_TOTAL)
@@ -298,20 +279,18 @@ class BaseTopicDiscovery(
         self, X: Rows, answer: Callable[[Rows, np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """Stack ``answer(frequencies, shares)`` over blocks of rows."""
-        # Inference keeps the topics' fitted order, so sorting them changes no rounding.
-        topics = self.components_[np.argsort(self._order)[: self._n_topics]]
-        dtype = np.float64 if X.dtype == np.float64 else np.float32
-        topics = topics.astype(dtype, order="F")
+        self._check_signs(X)
+        topics = self._topics[float_type(X)]
 
         def infer(rows: Rows) -> np.ndarray:
-            frequencies, totals = self._read(rows)
+            frequencies, totals = read_frequencies(rows, self.signed_features_)
             block = CountBlock(frequencies, self._as_counts(totals), len(topics))
             counts = infer_shares(block, topics, self._prior) * block.totals[:, None]
-            shares = np.zeros((len(counts), len(self._order)), dtype)
+            shares = np.zeros((len(counts), len(self._order)), topics.dtype)
             shares[:, : len(topics)] = normalized(self._prior.expected_amounts(counts))
             return answer(frequencies, shares[:, self._order])
 
-        return map_rows(infer, X, _reading_blocks(X, X.shape[0]))
+        return map_rows(infer, X, reading_blocks(X, X.shape[0]))
 
     def _shares(self, X: Rows) -> np.ndarray:
         return self._infer(X, lambda frequencies, shares: shares)
@@ -326,40 +305,15 @@ class BaseTopicDiscovery(
         return tags
 
 
-def _reading_blocks(X: Rows, n_rows: int) -> list[slice]:
-    height = min(BLOCK_ROWS, int(MAX_BLOCK_VALUES / (stored_per_row(X) + 1)) + 1)
-    return row_blocks(n_rows, np.inf, min_rows=height)
-
-
-def _probe(X: Rows) -> Rows:
-    """Return evenly spaced rows, enough to tell what kind of data this is."""
-    return X[:: 1 + X.shape[0] // N_PROBE_ROWS]
-
-
-def _signed_columns(X: Rows) -> np.ndarray:
-    if sparse.issparse(X):
-        return np.unique(X.indices[X.data < 0])
-    return np.flatnonzero(X.min(axis=0) < 0)
-
-
-def _square_roots(X: Rows) -> Rows:
-    return with_values(X, np.sqrt(stored_values(X)))
-
-
 def _start(
     frequencies: Rows, n_topics: int, rng: np.random.RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return blurred shares and topics from k-means with the Hellinger distance."""
-    labels = kmeans(_square_roots(frequencies), n_topics, rng, n_init=1).labels
+    labels = kmeans(
+        square_roots(frequencies), n_topics, rng, n_init=1, max_iter=START_STEPS
+    ).labels
     members = np.eye(n_topics, dtype=np.float32)[labels]
     topics = (frequencies.T @ blurred(members, START_TOPIC_BLUR)).T
     topics = normalized(topics + MIN_WORD_PROBABILITY)
     shares = blurred(members, START_SHARE_BLUR)
     return shares, np.maximum(topics, MIN_WORD_PROBABILITY)
-
-
-def check_positive(value: float, name: str) -> None:
-    """Refuse a prior's parameter unless it is a finite number above zero."""
-    check_scalar(value, name, Real)
-    if not 0 < value < np.inf:
-        raise ValueError(f"{name} must be positive and finite; got {value}.")

@@ -19,7 +19,6 @@ from sklearn_odisc.cluster import (
 from sklearn_odisc.cluster._count_blocks import CountBlock
 from sklearn_odisc.cluster._gamma_poisson import GammaPrior
 from sklearn_odisc.cluster._lda import DirichletPrior
-from sklearn_odisc.cluster._topic_updates import row_bounds, row_weights
 from sklearn_odisc.datasets import make_visual_words
 from sklearn_odisc.metrics import get_scorer
 
@@ -69,9 +68,9 @@ def test_passes_agree_with_plain_formulas(monkeypatch, max_sparse_density):
 def our_bound(prior, words, topics, counts):
     total = words.sum(keepdims=True)
     shares = counts[None] / total
-    weights = row_weights(prior, shares, total)
-    return row_bounds(
-        prior, shares, total, weights, np.log(weights @ topics) @ words / total
+    weights = prior.weights(shares, total)
+    return prior.row_bounds(
+        shares, total, weights, np.log(weights @ topics) @ words / total
     )[0]
 
 
