@@ -1,11 +1,14 @@
 """Time the scores beside scikit-learn's, and beside the fits that they judge."""
 
+from functools import partial
+
 import numpy as np
 from harness import report, report_speedup, timed
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
-from sklearn.metrics import adjusted_mutual_info_score, homogeneity_score
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import homogeneity_score
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 
 from sklearn_odisc import metrics
 
@@ -34,8 +37,8 @@ def plain_scores():
     ]:
         classes, clusters = noisy_labels(n_rows, n_classes, n_clusters)
         labels = classes.astype(kind), clusters
-        peer = timed(lambda labels=labels: homogeneity_score(*labels))[0]
-        ours = max(timed(lambda f=f, labels=labels: f(*labels))[0] for f in PLAIN)
+        peer = timed(partial(homogeneity_score, *labels))[0]
+        ours = max(timed(partial(score, *labels))[0] for score in PLAIN)
         names = "numbers" if kind is int else "strings"
         what = f"Slowest plain score, {n_rows} {names}, {n_clusters} clusters"
         report_speedup(what, ours, peer, at_least=2)
@@ -43,58 +46,60 @@ def plain_scores():
 
 def entropy_oracle():
     # The classes overlap, so that most clusters are mixed and the search has work.
-    for n_rows, n_clusters in [(20_000, 1000), (40_000, 10_000)]:
-        X, y = make_blobs(n_rows, 32, centers=100, cluster_std=8, random_state=0)
+    for n_rows, n_clusters in [(20_000, 1000), (20_000, 10_000)]:
+        X, y = make_blobs(n_rows, 32, centers=100, cluster_std=10, random_state=0)
         model = KMeans(n_clusters, random_state=0)
-        X = X.astype(np.float32)
-        peer, labels = timed(lambda X=X, model=model: model.fit_predict(X))
-        ours = timed(lambda y=y, labels=labels: metrics.oracle_entropy_gain(y, labels))[
-            0
-        ]
-        report(f"Purity of {n_clusters} clusters", metrics.purity_score(y, labels))
+        peer, labels = timed(partial(model.fit_predict, X.astype(np.float32)))
+        ours = timed(partial(metrics.oracle_entropy_gain, y, labels))[0]
         what = f"Entropy oracle against KMeans.fit, {n_clusters} clusters"
         report_speedup(what, ours, peer, at_least=1)
 
 
+def score_time(model, X, y, scoring):
+    """The best time to predict and score half of the rows, in ``cross_validate``."""
+    cv = RepeatedStratifiedKFold(n_splits=2, n_repeats=4, random_state=0)
+    run = cross_validate(model, X, y, scoring=scoring, cv=cv, error_score="raise")
+    return run["score_time"].min()
+
+
 def scorers_in_cross_validate():
-    """No library has oracle scorers; its nearest is also adjusted for chance."""
-    cv = StratifiedKFold(2, shuffle=True, random_state=0)
-    for n_rows, n_classes, n_clusters in [
-        (200, 5, 5),
-        (5000, 20, 60),
-        (100_000, 20, 60),
-    ]:
+    """No library has oracle scorers; the nearest is adjusted mutual information."""
+    for n_rows, n_classes in [(200, 5), (5000, 20), (100_000, 20)]:
         X, y = make_blobs(n_rows, 32, centers=n_classes, cluster_std=10, random_state=0)
-        model = KMeans(n_clusters, max_iter=10, random_state=0)
+        for n_clusters in (n_classes, 5 * n_classes):
+            print(f"{n_rows} rows, {n_classes} classes, {n_clusters} clusters")
+            model = FrozenEstimator(KMeans(n_clusters, random_state=0).fit(X[:5000]))
+            seconds = partial(score_time, model, X, y)
+            alone = seconds(lambda model, X, y: len(model.predict(X)))
+            report("  milliseconds for predict alone", 1000 * alone)
+            plain_peer = min(map(seconds, ["homogeneity_score", "adjusted_rand_score"]))
+            oracle_peer = seconds("adjusted_mutual_info_score")
+            for name in metrics.get_scorer_names():
+                peer = oracle_peer if "oracle" in name else plain_peer
+                ours = seconds(metrics.get_scorer(name))
+                target = 2 if n_rows == 100_000 else 1
+                report_speedup(f"  {name}", ours, peer, at_least=target)
 
-        def seconds(scoring, X=X, y=y, model=model):
-            runs = [
-                cross_validate(model, X, y, scoring=scoring, cv=cv) for _ in range(2)
-            ]
-            return min(run["score_time"].min() for run in runs)
 
-        plain_peer = seconds("homogeneity_score")
-        oracle_peer = seconds("adjusted_mutual_info_score")
-        for name in metrics.get_scorer_names():
-            peer = oracle_peer if "oracle" in name else plain_peer
-            ours = seconds(metrics.get_scorer(name))
-            report_speedup(f"{name}, {n_rows} rows", ours, peer)
-
-
-def million_rows():
-    labels = noisy_labels(1_000_000, 100, 1000)
-    peer = timed(lambda: adjusted_mutual_info_score(*labels), repeats=1)[0]
+def large_oracles():
+    labels = noisy_labels(1_000_000, 100, 10_000)
     for score in (
         metrics.oracle_purity,
         metrics.oracle_entropy_gain,
         metrics.oracle_f1,
     ):
-        ours = timed(lambda score=score: score(*labels), repeats=1)[0]
-        report_speedup(f"{score.__name__}, a million rows", ours, peer)
+        seconds = timed(partial(score, *labels), repeats=1)[0]
+        report(f"Seconds for {score.__name__}, a million rows", seconds)
+    rng = np.random.default_rng(0)
+    for n_rows in (200, 5000, 100_000):
+        shares = rng.dirichlet(np.full(20, 0.1), n_rows)
+        sets = (shares > 0.1) ^ (rng.random(shares.shape) < 0.03)
+        seconds = timed(partial(metrics.oracle_f1, sets, shares))[0]
+        report(f"Seconds for oracle_f1 on shares, {n_rows} rows", seconds)
 
 
 if __name__ == "__main__":
     plain_scores()
     entropy_oracle()
     scorers_in_cross_validate()
-    million_rows()
+    large_oracles()

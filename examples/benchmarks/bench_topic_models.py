@@ -1,11 +1,12 @@
 """Time the count models beside scikit-learn's NMF and LDA, and tomotopy's LDA.
 
-Name parts to run only those: dense, sparse, scaling. The peers take minutes.
+Name parts to run only those: dense, sparse, scaling, one-row. The peers take minutes.
 """
 
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -114,15 +115,37 @@ def scaling():
         for form, X in forms.items():
             for method in MODELS:
                 fit, few = method(N_TOPICS, random_state=0).fit, X[:10_000]
-                small = timed(lambda fit=fit, few=few: fit(few), repeats=1)[0]
-                large = timed(lambda fit=fit, X=X: fit(X), repeats=1)[0]
+                small = timed(partial(fit, few), repeats=1)[0]
+                large = timed(partial(fit, X), repeats=1)[0]
                 what = f"{method.__name__}, {form}: {small:.2f} s to {large:.2f} s"
                 report(what, large / small, at_most=13)
-                memory = peak_megabytes(lambda fit=fit, X=X: fit(X))
+                memory = peak_megabytes(partial(fit, X))
                 report("  megabytes above the input", memory, at_most=1000)
 
 
+def one_row():
+    counts = sparse.csr_array(
+        make_visual_words(300, n_words=3000, n_topics=N_TOPICS, random_state=0).data
+    )
+    rows = [counts[[row]] for row in range(50)]
+
+    def seconds(answer):
+        return timed(lambda: [answer(row) for row in rows])[0] / len(rows)
+
+    nmf = NMF(N_TOPICS, beta_loss="kullback-leibler", solver="mu", random_state=0)
+    lda = LatentDirichletAllocation(N_TOPICS, random_state=0)
+    peers = [seconds(peer.fit(counts).transform) for peer in (nmf, lda)]
+    for method, peer in zip(MODELS, [*peers, peers[1]], strict=True):
+        ours = seconds(method(N_TOPICS, random_state=0).fit(counts).predict)
+        report_speedup(f"{method.__name__}, one row", ours, peer, at_least=1)
+
+
 if __name__ == "__main__":
-    parts = {"dense": dense, "sparse": sparse_vocabulary, "scaling": scaling}
+    parts = {
+        "dense": dense,
+        "sparse": sparse_vocabulary,
+        "scaling": scaling,
+        "one-row": one_row,
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()
