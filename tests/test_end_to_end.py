@@ -8,10 +8,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 
 from sklearn_odisc import cluster
-from sklearn_odisc.cluster import NMFDiscovery, RandomDiscovery, SpectralDiscovery
+from sklearn_odisc.cluster import (
+    GraphDiscovery,
+    NMFDiscovery,
+    RandomDiscovery,
+    SpectralDiscovery,
+)
 from sklearn_odisc.datasets import load_image_folder, load_msrc2
-from sklearn_odisc.image import BagOfVisualWords, _words
-from sklearn_odisc.metrics import get_scorer
+from sklearn_odisc.image import BagOfVisualWords, DinoFeatures, _words, read_image
+from sklearn_odisc.metrics import clustering_accuracy, get_scorer
 
 METHODS = [getattr(cluster, name) for name in cluster.__all__]
 
@@ -59,6 +64,32 @@ def test_a_pipeline_is_cross_validated_with_oracle_scorers(data_dir):
 
     assert scores["test_oracle_purity"].mean() > 1 / 7 + 0.1
     assert -scores["test_neg_oracle_conditional_entropy"].mean() < np.log2(7) - 0.3
+
+
+def test_bursts_among_empty_frames_are_clustered_by_kind(data_dir):
+    pytest.importorskip("onnxruntime")
+    rng = np.random.default_rng(0)
+
+    def another_frame(photo):
+        top, left = rng.integers(3, size=2)
+        frame = photo[top:, left:] * rng.uniform(0.95, 1.05)
+        return np.clip(frame + rng.normal(0, 2, frame.shape), 0, 255)
+
+    frames, kinds = [], []
+    for kind in ["binocular", "hedgehog", "rooster"]:
+        for path in load_image_folder(data_dir / "objects45" / kind).paths[:5]:
+            photo = read_image(path, max_side=160)
+            frames += [another_frame(photo) for _ in range(20)]
+            kinds += [kind] * 20
+    empty = [another_frame(np.full((100, 120), 110)) for _ in range(20)]
+    features = DinoFeatures(size=112).fit(empty)
+    # Repeating the empty frames' rows saves embedding 1,200 of them.
+    rows = np.vstack([features.transform(frames), *[features.transform(empty)] * 60])
+    labels = GraphDiscovery(4, random_state=0).fit_predict(rows)
+    one_a_burst = GraphDiscovery(3, random_state=0).fit_predict(rows[:300:20])
+    expected = clustering_accuracy(kinds[::20], one_a_burst)
+    assert clustering_accuracy(kinds, labels[:300]) > expected - 0.15 > 0.6
+    assert len(set(labels[300:])) == 1
 
 
 @pytest.fixture(scope="module")
