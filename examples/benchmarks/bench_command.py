@@ -18,7 +18,7 @@ from harness import data_dir, load_embeddings, memory, report, timed
 from joblib import Parallel, delayed
 from PIL import Image, ImageOps
 
-from sklearn_odisc.cluster import KMeansDiscovery
+from sklearn_odisc.cluster import GraphDiscovery
 from sklearn_odisc.datasets import load_image_folder
 from sklearn_odisc.report import write_report
 
@@ -78,7 +78,7 @@ def dino(work):
     first = two_runs(work, "dino")
     report("  conditional entropy, bits", entropy(first))
     X, y = load_embeddings("objects20")
-    model, paths = KMeansDiscovery(20, random_state=0).fit(X), photos()
+    model, paths = GraphDiscovery(20, random_state=0).fit(X), photos()
     options = {
         "scores": model.score_samples(X),
         "y_true": y,

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 # Ordering takes cubic time. Past this, clusters are shown by size.
 MAX_ORDERED_CLUSTERS = 1000
 # Tukey's inner fence, in interquartile ranges. On DINOv2 rows it marks about three in
-# four stray photos, and one in a hundred others. His outer fence marks next to none.
+# four stray photos, and 1-3% of the others. His outer fence marks next to none.
 FENCE = 1.5
 
 
