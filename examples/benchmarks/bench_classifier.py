@@ -1,6 +1,6 @@
 """The classifiers and GradientDirections against their peers.
 
-Usage: python bench_classifier.py [mnist] [tables] [unknown] [speed] [scale]
+Usage: python bench_classifier.py [mnist] [tables] [unknown] [speed] [sizes] [wide]
 
 In the accuracy sections each peer gets the best of a few settings, judged on the test
 rows. Ours gets its defaults.
@@ -8,6 +8,7 @@ rows. Ours gets its defaults.
 
 import sys
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 from harness import (
@@ -28,7 +29,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from sklearn_odisc.classify import BayesianTClassifier, ProjectionDistanceClassifier
+from sklearn_odisc.classify import BayesianTClassifier
 from sklearn_odisc.image import GradientDirections
 
 UNEQUAL_SIZES = np.resize([2000, 200, 20], 10)
@@ -156,6 +157,11 @@ def bench_unknown():
     report("  rejected, of unknown classes", unknown)
 
 
+def qda_search():
+    grid = {"shrinkage": np.linspace(0.05, 0.95, 10)}
+    return GridSearchCV(QDA(solver="eigen", tol=0), grid, cv=5)
+
+
 def bench_speed():
     from skimage.feature import hog
 
@@ -169,8 +175,7 @@ def bench_speed():
     rows = draw(y, UNEQUAL_SIZES, 1000)
     X, y = X[rows], y[rows]
     ours, model = timed(lambda: BayesianTClassifier().fit(X, y))
-    grid = {"shrinkage": np.linspace(0.05, 0.95, 10)}
-    search = GridSearchCV(QDA(solver="eigen", tol=0), grid, cv=5)
+    search = qda_search()
     peer, _ = timed(lambda: search.fit(X, y))
     report_speedup("fit, against a grid search of QDA", ours, peer, at_least=5)
     for name, queries, target in [("10,000 rows", X_test, 3), ("1 row", X_test[:1], 1)]:
@@ -179,39 +184,58 @@ def bench_speed():
         report_speedup(f"predict, {name}, against QDA", ours, peer, at_least=target)
 
 
-def bench_scale():
-    """Gaussian classes, beside shrunk LDA, which fits far less and tunes nothing."""
-    print("rows features classes | model: fit s, fit MB, 2,000 rows s, 1 row ms")
+def gaussian_classes(n_rows, n_features, n_classes):
+    """Overlapping classes of correlated float32 features."""
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % n_classes
+    X = rng.standard_normal((n_rows, n_features), dtype=np.float32)
+    X += 3 / n_features**0.5 * rng.standard_normal((n_classes, n_features))[y]
+    return X + np.roll(X, 1, axis=1) / 2, y
+
+
+def bench_sizes():
+    """Each form beside the quadratic peer that does the same job, on ten classes."""
+    for n_features, n_rows in product([16, 128], [200, 5000, 100_000]):
+        X, y = gaussian_classes(n_rows, n_features, 10)
+        tuned = BayesianTClassifier()
+        paper = BayesianTClassifier("isotropic", prior_strength=n_features)
+        qda = QDA(solver="eigen", shrinkage=0.5, tol=0)
+        target = 2 if n_rows == 100_000 else 1
+        for name, ours, peer, method, arguments, at_least in [
+            ("tuned fit, grid search", tuned, qda_search(), "fit", (X, y), target),
+            ("eq 4 fit, QDA", paper, qda, "fit", (X, y), target),
+            ("tuned predict, QDA", tuned, qda, "predict", (X,), target),
+            ("one row, QDA", tuned, qda, "predict", (X[:1],), 1),
+        ]:
+            calls = [partial(getattr(m, method), *arguments) for m in (ours, peer)]
+            seconds = [timed(call, repeats=20, patience=0.4)[0] for call in calls]
+            what = f"{n_rows:,} × {n_features}: {name}"
+            report_speedup(what, *seconds, at_least=at_least)
+
+
+def bench_wide():
+    """The default form's cost with many features or many classes."""
+    print("rows features classes: fit s, fit MB, 2,000 rows s, 1 row ms")
     for n_rows, n_features, n_classes in [
-        (200, 384, 10),
-        (5000, 384, 10),
-        (100_000, 384, 10),
         (200, 5000, 10),
         (2000, 5000, 10),
         (5000, 384, 1000),
-        (100_000, 384, 1000),
+        (50_000, 384, 1000),
+        (100_000, 384, 10),
     ]:
-        rng = np.random.default_rng(0)
-        y = np.arange(n_rows + 2000) % n_classes
-        X = rng.standard_normal((len(y), n_features), dtype=np.float32)
-        X += 0.3 * rng.standard_normal((n_classes, n_features), dtype=np.float32)[y]
-        X, queries, y = X[:n_rows], X[n_rows:], y[:n_rows]
-        for model in [
-            BayesianTClassifier(),
-            ProjectionDistanceClassifier(20),
-            LDA(solver="lsqr", shrinkage=0.5) if n_rows > n_features else LDA(),
-        ]:
-            fit = partial(model.fit, X, y)
-            print(
-                f"{n_rows:>7,} {n_features:>5,} {n_classes:>5,} |",
-                f"{type(model).__name__:<29} {timed(fit, patience=0.5)[0]:7.3f}",
-                f"{peak_megabytes(fit):6.0f}",
-                f"{timed(partial(model.predict, queries), patience=0.5)[0]:7.3f}",
-                f"{1e3 * timed(partial(model.predict, queries[:1]))[0]:6.2f}",
-                flush=True,
-            )
+        X, y = gaussian_classes(n_rows + 2000, n_features, n_classes)
+        model, queries = BayesianTClassifier(), X[n_rows:]
+        fit = partial(model.fit, X[:n_rows], y[:n_rows])
+        print(
+            f"{n_rows:>7,} {n_features:>5,} {n_classes:>5,}:",
+            f"{timed(fit, patience=0.5)[0]:7.3f} {peak_megabytes(fit):6.0f}",
+            f"{timed(partial(model.predict, queries), patience=0.5)[0]:7.3f}",
+            f"{1e3 * timed(partial(model.predict, queries[:1]))[0]:6.2f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ["mnist", "tables", "unknown", "speed", "scale"]:
+    sections = ["mnist", "tables", "unknown", "speed", "sizes", "wide"]
+    for section in sys.argv[1:] or sections:
         globals()[f"bench_{section}"]()

@@ -54,7 +54,7 @@ class QuadraticClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _map_points(self, function: Callable[[Points], np.ndarray], X: Any) -> Any:
         check_is_fitted(self, "_frame")
         X = validate_data(self, X, accept_sparse="csr", reset=False)
-        row_bytes = max(8 * X.shape[1] * len(self.classes_), _MIN_ROW_BYTES)
+        row_bytes = max(8 * (X.shape[1] + len(self.classes_)), _MIN_ROW_BYTES)
         blocks = row_blocks(X.shape[0], row_bytes, min_rows=_MIN_BLOCK_ROWS)
         return map_rows(lambda rows: function(self._frame.locate(rows)), X, blocks)
 

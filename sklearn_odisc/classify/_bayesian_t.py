@@ -8,11 +8,11 @@ from scipy.special import log_softmax
 from sklearn_odisc._matrices import Rows
 from sklearn_odisc._validation import check_option
 from sklearn_odisc.classify._base import QuadraticClassifier
-from sklearn_odisc.classify._frame import Classes, Points, centred_frame, summarize
+from sklearn_odisc.classify._frame import Classes, Points, rough_frame, summarize
 from sklearn_odisc.classify._quadratic import Spectrum, class_spectra
 from sklearn_odisc.classify._student import paper_model
-from sklearn_odisc.classify._tuning import FINAL_BUDGET, tune
-from sklearn_odisc.classify._typicality import Typicality
+from sklearn_odisc.classify._tuning import tune
+from sklearn_odisc.classify._typicality import Typicality, samples_per_class
 
 
 class BayesianTClassifier(QuadraticClassifier):
@@ -147,10 +147,10 @@ class BayesianTClassifier(QuadraticClassifier):
     def _fit_paper_form(
         self, X: Rows, groups: list[np.ndarray], strengths: np.ndarray
     ) -> Classes:
-        max_samples = FINAL_BUDGET.rows_per_class(len(groups), X.shape[1])
-        classes = summarize(X, groups, centred_frame(X)[0], max_samples)
+        sizes = np.array([len(members) for members in groups])
         if self.normalized:
-            self._check_density_exists(classes.sizes, strengths)
+            self._check_density_exists(sizes, strengths)
+        classes = summarize(X, groups, rough_frame(X), samples_per_class(sizes))
         spectra = class_spectra(classes)
         self._check_invertible(spectra, strengths)
         self._model = paper_model(

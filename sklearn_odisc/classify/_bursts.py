@@ -26,7 +26,8 @@ _N_REFERENCE_CLASSES = 32
 
 def _pair_distances(rows: np.ndarray) -> np.ndarray:
     """Compute squared distances, with exactly 0 between copies."""
-    rows = rows - rows.mean(axis=0)
+    # About a mean that an outlier has dragged away, all other rows would be copies.
+    rows = rows - np.median(rows[:5], axis=0)
     products = rows @ rows.T
     lengths = products.diagonal() + products.diagonal()[:, None]
     distances = lengths - 2 * products

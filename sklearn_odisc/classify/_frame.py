@@ -1,5 +1,6 @@
 """The coordinates that the classifiers work in, and each class's scatter in them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeVar
@@ -20,7 +21,11 @@ MAX_ENTRIES = 500_000_000
 
 # Beyond this a row is just "very far", and its squares still fit in a float.
 _FARTHEST = 1e100
+# Squared, this is close to the rounding error of the pooled covariance.
+_LEAST_STEP = 1e-8
 _MIN_BLOCK_ROWS = 512
+# Its multiples fill the interval from 0 to 1 evenly, however many are taken.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 # With fewer values than this in a class, threads only queue for the interpreter.
 _MIN_THREADED_ENTRIES = 10_000
 
@@ -124,16 +129,29 @@ class Classes:
             samples=[sample * stretch for sample in self.samples],
         )
 
-    def select(self, chosen: np.ndarray, max_samples: int) -> Self:
-        """Keep the chosen classes, and at most ``max_samples`` samples of each."""
-        samples = [self.samples[index] for index in chosen]
+    def select(self, chosen: np.ndarray) -> Self:
+        """Keep the chosen classes."""
         return replace(
             self,
             sizes=self.sizes[chosen],
             means=self.means[chosen],
             roots=[self.roots[index] for index in chosen],
-            samples=[rows[evenly_spaced(len(rows), max_samples)] for rows in samples],
+            samples=[self.samples[index] for index in chosen],
         )
+
+    def thinned(self, n_samples: float) -> Self:
+        """Keep at most ``n_samples`` samples a class; a fraction is met on average."""
+        # Each class starts elsewhere in its run from near to far. If all gave their
+        # middle rows, the probabilities and the tail of misfits would be too sharp.
+        ranks = self.scatter_traces().argsort().argsort()
+        starts = (0.5 + ranks * _GOLDEN_RATIO) % 1
+        samples = [
+            rows[(np.arange(start, n_samples) * len(rows) / n_samples).astype(int)]
+            if len(rows) > n_samples
+            else rows
+            for rows, start in zip(self.samples, starts, strict=True)
+        ]
+        return replace(self, samples=samples)
 
 
 def evenly_spaced(n_items: int, at_most: int) -> np.ndarray:
@@ -145,7 +163,8 @@ def evenly_spaced(n_items: int, at_most: int) -> np.ndarray:
 def class_members(labels: np.ndarray) -> list[np.ndarray]:
     """List the indices of each class's rows."""
     ends = np.cumsum(np.bincount(labels))
-    return np.split(np.argsort(labels, kind="stable"), ends[:-1])
+    narrow = labels.astype(np.min_scalar_type(len(ends)))  # These sort by radix.
+    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])
 
 
 def map_classes(
@@ -179,26 +198,50 @@ def _blocks(n_rows: int, n_features: int) -> list[slice]:
     return row_blocks(n_rows, 8 * n_features, min_rows=_MIN_BLOCK_ROWS)
 
 
+def _few_rows(X: Rows) -> np.ndarray:
+    return to_dense(X[evenly_spaced(X.shape[0], 15)]).astype(np.float64)
+
+
+def warn_of_far_rows(X: Rows, frame: Frame) -> None:
+    """Warn if some rows set a scale at which the others differ only by rounding."""
+    steps = np.abs(np.diff(_few_rows(X), axis=0) / frame.unit).max(axis=1)
+    if steps.any() and np.median(steps[steps > 0]) < _LEAST_STEP:
+        warnings.warn(
+            f"A few values in X are over {1 / _LEAST_STEP:.0e} times the usual "
+            "difference between rows, so rounding may hide the classes. If they mark "
+            "missing values or are mistakes, remove those rows.",
+            stacklevel=6,
+        )
+
+
 def centred_frame(X: Rows) -> tuple[Frame, np.ndarray]:
-    """Find the frame where ``X`` has mean 0 and, on average, columns of variance 1.
+    """Find the frame where ``X`` lies about 0 with, on average, columns of variance 1.
 
     Also give each column's standard deviation there: exactly 0 if it is constant.
     """
     n_rows, n_features = X.shape
-    first = to_dense(X[:1])[0].astype(np.float64)
+    # A mean would follow one far outlier, and round away the other rows' detail.
+    # Measured from a median, a constant column is also exactly zero.
+    centre = np.median(_few_rows(X), axis=0)
     extent = stored_values(X)
     unit = max(float(extent.max(initial=0)), -float(extent.min(initial=0))) or 1.0
-    # Measured from a real row, a constant column is exactly zero.
-    frame = Frame(first, unit)
+    frame = Frame(centre, unit)
 
     def moments(block: slice) -> np.ndarray:
         rows = frame.standardize(X[block])
-        return np.array([rows.sum(axis=0), np.einsum("ij,ij->j", rows, rows)])
+        # A product sums narrow columns several times faster than ``sum`` does.
+        ones = np.ones(len(rows))
+        return np.array([ones @ rows, ones @ np.square(rows, out=rows)])
 
     mean, square = sum(map_threads(moments, _blocks(n_rows, n_features))) / n_rows
     variances = np.maximum(square - mean**2, 0)
     typical = float(np.sqrt(variances.mean())) or 1.0
-    return Frame(first + mean * unit, unit * typical), np.sqrt(variances) / typical
+    return Frame(centre, unit * typical), np.sqrt(variances) / typical
+
+
+def rough_frame(X: Rows) -> Frame:
+    """Centre and scale by a sample, for rules whose result is the same in any frame."""
+    return centred_frame(X[evenly_spaced(X.shape[0], _MIN_BLOCK_ROWS)])[0]
 
 
 def _matrix_root(scatter: np.ndarray) -> np.ndarray:
@@ -222,7 +265,8 @@ def _summarize_class(
         lengths = squared_norms(root)
     else:
         blocks = [members[block] for block in _blocks(size, rank)]
-        mean = sum(frame.standardize(X[block]).sum(axis=0) for block in blocks) / size
+        sums = (np.ones(len(block)) @ frame.standardize(X[block]) for block in blocks)
+        mean = sum(sums, np.zeros(rank)) / size
         scatter, parts = np.zeros((rank, rank)), []
         for block in blocks:
             deviations = frame.standardize(X[block])
@@ -230,8 +274,10 @@ def _summarize_class(
             scatter += deviations.T @ deviations
             parts.append(squared_norms(deviations))
         root, lengths = _matrix_root(scatter), np.concatenate(parts)
+    if size == 1 or not max_samples:
+        return mean, root, np.empty((0, rank))
     # Picking by distance is a stratified sample, and ignores the order of the rows.
-    picked = np.argsort(lengths)[evenly_spaced(size, max_samples if size > 1 else 0)]
+    picked = np.argsort(lengths)[evenly_spaced(size, max_samples)]
     return mean, root, frame.standardize(X[members[picked]]) - mean
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from sklearn_odisc.classify._base import QuadraticClassifier
-from sklearn_odisc.classify._frame import Points, centred_frame, summarize
+from sklearn_odisc.classify._frame import Points, rough_frame, summarize
 from sklearn_odisc.classify._quadratic import (
     Form,
     QuadraticForms,
@@ -98,7 +98,7 @@ class ProjectionDistanceClassifier(QuadraticClassifier):
         if not 0 <= self.alpha <= 1:
             raise ValueError(f"alpha must be from 0 to 1; got {self.alpha!r}.")
         X, groups = self._check_training_data(X, y)
-        classes = summarize(X, groups, centred_frame(X)[0], max_samples=0)
+        classes = summarize(X, groups, rough_frame(X), max_samples=0)
         spectra = [each.top(self.n_components) for each in class_spectra(classes)]
         n_kept = self.n_components or max(len(each.values) for each in spectra)
         if self.alpha == 0 and n_kept == X.shape[1]:
@@ -116,4 +116,19 @@ class ProjectionDistanceClassifier(QuadraticClassifier):
         return self
 
     def _class_scores(self, points: Points) -> np.ndarray:
-        return self._forms(points) * -np.square(self._frame.unit)
+        return -self._forms(points)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Give each row's :math:`-g` for each class, in the units of ``X`` squared.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            With two classes, the second one's score less the first one's.
+        """
+        return super().decision_function(X) * np.square(self._frame.unit)

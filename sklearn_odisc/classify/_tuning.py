@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sklearn_odisc._blocks import row_blocks
-from sklearn_odisc._matrices import Rows, squared_norms, to_dense
+from sklearn_odisc._matrices import Rows, to_dense
 from sklearn_odisc.classify._bursts import thin_bursts
 from sklearn_odisc.classify._calibration import Calibration, calibrate
 from sklearn_odisc.classify._frame import (
@@ -16,10 +16,12 @@ from sklearn_odisc.classify._frame import (
     centred_frame,
     evenly_spaced,
     summarize,
+    warn_of_far_rows,
 )
 from sklearn_odisc.classify._held_out import HeldOutRows, flatten_tail
 from sklearn_odisc.classify._quadratic import QuadraticForms, Spectrum, class_spectra
 from sklearn_odisc.classify._student import StudentModel, invert_scatter, t_log_density
+from sklearn_odisc.classify._typicality import samples_per_class
 
 # The first of each is the usual winner on digits and embeddings, and is kept unless
 # the held-out rows speak against it.
@@ -59,14 +61,14 @@ class Budget(NamedTuple):
 
     def choose(self, classes: Classes) -> tuple[np.ndarray, int]:
         """Pick classes of all sizes that can spare a row, and how many each gives."""
-        order = np.lexsort((squared_norms(classes.means), classes.sizes))
+        order = np.lexsort((classes.scatter_traces(), classes.sizes))
         order = order[classes.sizes[order] > 1]
         chosen = np.sort(order[evenly_spaced(len(order), self.n_classes)])
         return chosen, self.rows_per_class(len(chosen), classes.n_features)
 
 
-SEARCH_BUDGET = Budget(n_classes=64, n_entries=30_000, n_rows_per_class=150)
-FINAL_BUDGET = Budget(n_classes=1000, n_entries=1_000_000, n_rows_per_class=300)
+_SEARCH_BUDGET = Budget(n_classes=64, n_entries=30_000, n_rows_per_class=150)
+_FINAL_BUDGET = Budget(n_classes=1000, n_entries=1_000_000, n_rows_per_class=300)
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Pool:
 
     def select(self, chosen: np.ndarray, max_samples: int) -> Self:
         """Keep some classes, under the prior of all."""
-        return replace(self, classes=self.classes.select(chosen, max_samples))
+        return replace(self, classes=self.classes.select(chosen).thinned(max_samples))
 
     def distinct(self, shrinkages: tuple[float, ...]) -> list[float]:
         """Drop each shrinkage that gives nearly the same prior as the one before."""
@@ -139,6 +141,7 @@ class Tuned(NamedTuple):
 def _frames(X: Rows, may_standardize: bool) -> list[Frame]:
     """List the frames worth trying, likeliest first."""
     frame, spreads = centred_frame(X)
+    warn_of_far_rows(X, frame)
     units = np.where(spreads > 0, spreads, 1)
     if not may_standardize or units.min() >= _SMALL_SPREAD:
         return [frame]
@@ -222,7 +225,7 @@ def _search(
     for pool in pools:
         if best is None:
             best = pool, Setting(shrinkages[0], strengths[0], _HEAVY_TAILS)
-            chosen, max_samples = SEARCH_BUDGET.choose(pool.classes)
+            chosen, max_samples = _SEARCH_BUDGET.choose(pool.classes)
             if len(chosen) < 2:
                 break
         dofs = (_HEAVY_TAILS, _LIGHT_TAILS_PER_FEATURE * pool.classes.n_features)
@@ -255,11 +258,11 @@ def _calibrate_setting(
     n_components: int | None,
 ) -> tuple[float, np.ndarray, int | None]:
     """Fit the temperature and the offsets, and settle the number of components."""
-    chosen, max_samples = FINAL_BUDGET.choose(classes)
+    chosen, max_samples = _FINAL_BUDGET.choose(classes)
     if len(chosen) < 2:
         slope = (setting.dof + classes.n_features) / 2
         return max(slope / _TYPICAL_SLOPE, 1), np.zeros(len(spectra)), n_components
-    rows = HeldOutRows.of(classes.select(chosen, max_samples), prior_share)
+    rows = HeldOutRows.of(classes.select(chosen).thinned(max_samples), prior_share)
     spectra = [spectra[index] for index in chosen]
     arguments = rows, spectra, setting.strengths[None, chosen], (setting.dof,)
     fitted = _assess(*arguments, n_components)
@@ -287,7 +290,10 @@ def tune(
     frames = _frames(X, may_standardize=pooled)
     groups = thin_bursts(X, groups, frames[0])
     sizes = np.array([len(members) for members in groups])
-    max_samples = FINAL_BUDGET.rows_per_class(int(np.sum(sizes > 1)), X.shape[1])
+    max_samples = max(
+        _FINAL_BUDGET.rows_per_class(int(np.sum(sizes > 1)), X.shape[1]),
+        samples_per_class(sizes),
+    )
     if strengths is None:
         strengths = np.outer(_STRENGTHS, np.sqrt(sizes))
     setting, classes, prior_share = _search(

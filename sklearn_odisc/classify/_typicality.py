@@ -19,9 +19,24 @@ _SIZE_EFFECT = 0.1
 # deviations. Fully separate radii let loose classes take in unknown kinds.
 _SLACK = 1.0
 _N_KNOTS = 200
+# Bounds on the table of held-out rows by classes, from which the knots come.
+_MIN_ROWS, _MAX_ROWS, _MAX_ENTRIES = 400, 3000, 2_000_000
+# Fewer samples of a class would not reach its tail.
+_MIN_SAMPLES = 32
 _LINEAR_BEYOND = 40
 # With one row a class, this rejects from 3/4 of the squared distance between them.
 _GUESSED_BANDWIDTH = 0.14
+
+
+def _rows_per_class(sizes: np.ndarray) -> float:
+    """Share the held-out rows among the classes that can spare any."""
+    n_rows = np.clip(_MAX_ENTRIES / len(sizes), _MIN_ROWS, _MAX_ROWS)
+    return float(n_rows / max(np.count_nonzero(sizes > 1), 1))
+
+
+def samples_per_class(sizes: np.ndarray) -> int:
+    """Count the samples that :meth:`Typicality.fit` needs to choose from."""
+    return max(int(_rows_per_class(sizes)), _MIN_SAMPLES)
 
 
 def _log_distances(
@@ -66,7 +81,9 @@ class Typicality:
     @classmethod
     def fit(cls, classes: Classes, prior_share: float) -> Self:
         """Learn the distribution from the samples of whitened classes."""
-        rows = HeldOutRows.of(classes, prior_share)
+        rows = HeldOutRows.of(
+            classes.thinned(_rows_per_class(classes.sizes)), prior_share
+        )
         distances, sizes = rows.prior_distances(), classes.sizes
         is_own = rows.labels[:, None] == np.arange(len(sizes))
         spread_out = distances[is_own & (distances > 1e-20)]

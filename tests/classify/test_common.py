@@ -133,6 +133,16 @@ def test_degenerate_rows(make_classes, model, n_features, fault):
 
 
 @every_model
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_labels_survive_units_whose_squares_do_not(make_classes, model, scale):
+    X, y, queries, _ = make_classes([3, 9, 20], 8)
+    assert_array_equal(
+        clone(model).fit(X * scale, y).predict(queries * scale),
+        clone(model).fit(X, y).predict(queries),
+    )
+
+
+@every_model
 def test_extreme_values(make_classes, model):
     X, y, queries, _ = make_classes([3, 9, 20], 8)
     fitted = clone(model).fit(X, y)

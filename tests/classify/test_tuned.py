@@ -133,6 +133,28 @@ def test_scores_are_log_tail_probabilities(make_classes, n_features, options):
         assert np.mean(tails < level) == pytest.approx(level, abs=0.01 + level / 5)
 
 
+def test_the_threshold_and_the_probabilities_hold_with_many_classes():
+    rng = np.random.default_rng(0)
+    y = np.arange(20_000) % 1000
+    X = rng.normal(size=(20_000, 24)) + 1.2 * rng.normal(size=(1000, 24))[y]
+    model = BayesianTClassifier().fit(X[:18_000], y[:18_000])
+    is_rejected = model.score_samples(X[18_000:]) < model.UNKNOWN_BELOW
+    assert is_rejected.mean() == pytest.approx(0.05, abs=0.025)
+    confidence = model.predict_proba(X[18_000:]).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(X[18_000:], y[18_000:]), abs=0.025)
+
+
+@pytest.mark.parametrize("n_features", [10, 100])
+def test_a_far_outlier_is_withstood_or_named(make_classes, n_features):
+    X, y, queries, truth = make_classes([20] * 3, n_features, gap=2)
+    X[10] *= 1e8
+    assert BayesianTClassifier().fit(X, y).score(queries[10:], truth[10:]) == 1
+    X[10] = 1e30
+    with pytest.warns(UserWarning, match="rounding may hide the classes") as caught:
+        BayesianTClassifier().fit(X, y)
+    assert caught[0].filename == __file__
+
+
 def test_scores_keep_falling_far_from_every_class(make_classes):
     X, y, queries, _ = make_classes([150] * 3, 20)
     farther = queries[0] * np.logspace(1, 90, 12)[:, None]
