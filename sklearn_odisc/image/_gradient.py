@@ -1,6 +1,6 @@
 """Gradient-direction features for handwritten characters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn_odisc.image._gradient_histograms import N_FEATURES, gradient_featur
 # Large scans are reduced to no less than twice this, so a small character survives.
 _MIN_SIDE = 256
 # What one character's histogram takes, beside its pixels.
-_HISTOGRAM_BYTES = 16_000
+_HISTOGRAM_BYTES = 10_400
 
 
 def _is_stack(block: list[Source]) -> bool:
@@ -51,6 +51,14 @@ def _read_block(block: list[Source]) -> Iterable[np.ndarray]:
         # Read as one tall picture, the whole block is converted at once.
         return _read_grey(stack.reshape(-1, *stack.shape[2:])).reshape(stack.shape[:3])
     return (_read_grey(source, _MIN_SIDE) for source in block)
+
+
+def _stacks(images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Join consecutive images of one shape, as many at a time as fit the cache."""
+    for (height, width), same in groupby(images, np.shape):
+        n_at_once = 1 + BLOCK_BYTES // (_HISTOGRAM_BYTES + 4 * height * width)
+        while some := list(islice(same, n_at_once)):
+            yield np.array(some)
 
 
 class GradientDirections(ImageTransformer):
@@ -106,9 +114,4 @@ class GradientDirections(ImageTransformer):
         self.n_features_out_ = N_FEATURES
 
     def _transform_block(self, block: list[Source]) -> np.ndarray:
-        rows = []
-        for (height, width), same in groupby(_read_block(block), np.shape):
-            n_at_once = 1 + BLOCK_BYTES // (_HISTOGRAM_BYTES + 4 * height * width)
-            while images := list(islice(same, n_at_once)):
-                rows.append(gradient_features(np.array(images)))
-        return np.concatenate(rows)
+        return gradient_features(_stacks(_read_block(block)), len(block))

@@ -1,5 +1,7 @@
 """Histograms of gradient direction, for stacks of grey character images."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.linalg import convolution_matrix
 from scipy.special import binom
@@ -38,13 +40,13 @@ def _block_reduction() -> np.ndarray:
 
 
 def _first_bins() -> np.ndarray:
-    block = np.arange(_N_BLOCKS).repeat(_BLOCK_SIDE)
+    block = np.arange(_N_BLOCKS, dtype=np.int32).repeat(_BLOCK_SIDE)
     return (block[:, None] * _N_BLOCKS + block) * _N_DIRECTIONS
 
 
 _MEAN_FILTERS = _mean_filters().astype(np.float32)  # (37, 42)
-_DIRECTION_REDUCTION = _direction_reduction()  # (32, 16)
-_BLOCK_REDUCTION = _block_reduction()  # (25, 81)
+_DIRECTION_REDUCTION = _direction_reduction().astype(np.float32)  # (32, 16)
+_BLOCK_REDUCTION = _block_reduction().astype(np.float32)  # (25, 81)
 _FIRST_BINS = _first_bins()  # (36, 36): where each pixel's block starts
 
 
@@ -101,25 +103,29 @@ def frame_and_smooth(ink: np.ndarray) -> np.ndarray:
     return down @ ink @ across.transpose(0, 2, 1)
 
 
-def direction_histograms(frames: np.ndarray) -> np.ndarray:
+def add_gradients(frames: np.ndarray, histograms: np.ndarray) -> None:
     """Add the Roberts gradient's strength into (N, 81 blocks, 32 directions)."""
     falling = frames[:, 1:, 1:] - frames[:, :-1, :-1]
     rising = frames[:, 1:, :-1] - frames[:, :-1, 1:]
     direction = np.arctan2(rising, falling)
     direction *= _N_DIRECTIONS / (2 * np.pi)
     direction += _N_DIRECTIONS + 0.5
-    bins = direction.astype(np.intp)
+    bins = direction.astype(np.int32)
     bins &= _N_DIRECTIONS - 1
-    n_bins = _N_BLOCKS**2 * _N_DIRECTIONS
     bins += _FIRST_BINS
-    bins += np.arange(len(frames))[:, None, None] * n_bins
-    strength = np.sqrt(falling**2 + rising**2)
-    sums = np.bincount(bins.ravel(), strength.ravel(), len(frames) * n_bins)
-    return sums.reshape(len(frames), _N_BLOCKS**2, _N_DIRECTIONS)
+    bins += np.arange(0, histograms.size, histograms[0].size, np.int32)[:, None, None]
+    strength = np.square(falling, out=falling)
+    strength += np.square(rising, out=rising)
+    np.add.at(histograms.ravel(), bins.ravel(), np.sqrt(strength, out=strength).ravel())
 
 
-def gradient_features(images: np.ndarray) -> np.ndarray:
-    """Compute the (N, 400) features of (N, H, W) grey images."""
-    histograms = direction_histograms(frame_and_smooth(extract_ink(images)))
-    reduced = _BLOCK_REDUCTION @ (histograms @ _DIRECTION_REDUCTION)
-    return reduced.reshape(len(images), N_FEATURES).astype(np.float32) ** _POWER
+def gradient_features(stacks: Iterable[np.ndarray], n_images: int) -> np.ndarray:
+    """Compute the (n_images, 400) features of some (N, H, W) stacks of grey images."""
+    histograms = np.zeros((n_images, _N_BLOCKS**2, _N_DIRECTIONS), np.float32)
+    start = 0
+    for images in stacks:
+        frames = frame_and_smooth(extract_ink(images))
+        add_gradients(frames, histograms[start : start + len(images)])
+        start += len(images)
+    reduced = _BLOCK_REDUCTION @ histograms @ _DIRECTION_REDUCTION
+    return reduced.reshape(n_images, N_FEATURES) ** _POWER
