@@ -97,6 +97,7 @@ def speed():
 
 def startup():
     path = reference_paths("objects20")[0]
+    make_peer("float32")  # Downloads what the timed scripts expect on disk.
 
     def seconds(script, before=""):
         command = [sys.executable, "-c", before + STOPWATCH.format(script), path]

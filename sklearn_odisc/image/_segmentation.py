@@ -3,7 +3,9 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
+from sklearn.neighbors import NearestNeighbors
 
 from sklearn_odisc._blocks import row_blocks
 from sklearn_odisc._matrices import unit_rows
@@ -62,9 +64,6 @@ class Kinds(NamedTuple):
 
 def find_regions(patch_tokens: np.ndarray, full_size: tuple[int, int]) -> Regions:
     """Group a square grid of tokens by Ward's method. A region may be in pieces."""
-    # Imported late, like the neighbour search, so that DinoFeatures starts sooner.
-    from scipy.cluster.hierarchy import fcluster, linkage
-
     tokens = unit_rows(patch_tokens)
     labels = np.zeros(len(tokens), dtype=np.intp)
     if len(tokens) > 1:
@@ -82,8 +81,6 @@ def find_kinds(
     descriptors: np.ndarray, n_kinds: int, rng: np.random.RandomState
 ) -> Kinds:
     """Cluster the regions of many images."""
-    from sklearn.neighbors import NearestNeighbors
-
     smoothed = descriptors
     n_neighbors = min(N_NEIGHBORS, len(descriptors) // n_kinds // REGIONS_PER_NEIGHBOR)
     if n_neighbors:

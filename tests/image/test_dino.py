@@ -298,9 +298,10 @@ def test_pickle_works_in_a_new_process_without_the_network(photos, tmp_path):
     features = DinoFeatures(size=56).fit(photos)
     expected = features.transform(photos)
     assert len(pickle.dumps(features)) < 2000
+    unwanted = {"torch", "sklearn.metrics"}
     with socket.create_server(("127.0.0.1", 0)) as hub:
         process = start_python(
-            f"{TRANSFORM}; assert 'torch' not in sys.modules",
+            f"{TRANSFORM}; assert {unwanted}.isdisjoint(sys.modules)",
             (features, photos),
             HF_ENDPOINT=f"http://127.0.0.1:{hub.getsockname()[1]}",
             HF_ASSETS_CACHE=str(tmp_path),
