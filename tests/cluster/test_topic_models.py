@@ -1,5 +1,7 @@
 """The count models against their own formulas, written plainly, and known topics."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +11,7 @@ from scipy.special import digamma, gammaln, xlogy
 from sklearn.decomposition import NMF, LatentDirichletAllocation
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 
 from sklearn_odisc.cluster import (
     GammaPoissonDiscovery,
@@ -171,6 +174,20 @@ def test_a_sample_teaches_the_topics_and_all_rows_get_labels(method):
     model = method(5, max_samples=300, random_state=0).fit(words.data)
     assert adjusted_rand_score(words.target, model.labels_) > 0.85
     assert_array_equal(model.labels_[-9:], model.predict(words.data[-9:]))
+
+
+def test_a_memory_map_is_read_in_blocks(tmp_path):
+    rows = draw(LDADiscovery, 500, n_words=400).data.astype(np.int32)
+    np.save(tmp_path / "rows.npy", np.tile(rows, (50, 1)))
+    X = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    tracemalloc.start()
+    try:
+        with threadpool_limits(1):
+            labels = LDADiscovery(5, max_samples=500, random_state=0).fit_predict(X)
+        assert tracemalloc.get_traced_memory()[1] < X.nbytes / 3
+    finally:
+        tracemalloc.stop()
+    assert_array_equal(labels[:500], labels[-500:])
 
 
 @every_model

@@ -116,6 +116,13 @@ def test_perfect_clusters_score_perfectly(rows_per_class):
     assert scores == pytest.approx([1, 0, 3, 1, 1], abs=0.01)
 
 
+def test_many_rows_in_ten_thousand_clusters_with_gaps_and_noise():
+    clusters = np.arange(300_000) % 10_000
+    classes = np.array([f"kind {n}" for n in range(128)], dtype=object)[clusters % 128]
+    scores = [score(classes, 7 * clusters - 1, cv=2) for score in ORACLE]
+    assert scores == pytest.approx([1, 0, 7, 1, 1], abs=1e-3)
+
+
 def test_one_cluster_per_row_earns_nothing():
     classes = np.repeat([0, 1, 2], [60, 30, 10])
     assert purity_score(classes, range(100)) == 1

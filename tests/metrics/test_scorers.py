@@ -11,6 +11,7 @@ from sklearn.model_selection import (
     GroupKFold,
     KFold,
     LeaveOneOut,
+    ShuffleSplit,
     cross_val_score,
     cross_validate,
     validation_curve,
@@ -18,8 +19,8 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from sklearn_odisc import metrics
-from sklearn_odisc.cluster import KMeansDiscovery
+from sklearn_odisc import cluster, metrics
+from sklearn_odisc.datasets import make_visual_words
 from sklearn_odisc.metrics import get_scorer, get_scorer_names
 
 X, y = make_blobs(180, centers=[[0, 0], [5, 0], [0, 5]], random_state=0)
@@ -44,7 +45,6 @@ def test_scorer_is_its_function_with_higher_better(name):
 @pytest.mark.parametrize(
     "model",
     [
-        KMeansDiscovery(3, random_state=0),
         GaussianMixture(3, random_state=0),
         make_pipeline(StandardScaler(), KMEANS),
     ],
@@ -54,6 +54,24 @@ def test_all_scorers_in_cross_validate(model):
     result = cross_validate(model, X, y, scoring=scoring, cv=2, error_score="raise")
     for name in NAMES:
         assert result[f"test_{name}"].min() > (-0.3 if "neg_" in name else 0.85)
+
+
+@pytest.mark.parametrize("method", cluster.__all__)
+def test_all_scorers_on_our_clusterers(method):
+    counts, kinds = make_visual_words(
+        120, n_topics=3, mixing=0.01, return_X_y=True, random_state=0
+    )
+    result = cross_validate(
+        getattr(cluster, method)(3, random_state=0),
+        counts,
+        kinds,
+        scoring={name: get_scorer(name) for name in NAMES},
+        cv=ShuffleSplit(1, test_size=0.5, random_state=0),
+        error_score="raise",
+    )
+    for name in NAMES:
+        is_good = result[f"test_{name}"][0] > (-0.4 if "neg_" in name else 0.8)
+        assert is_good == (method != "RandomDiscovery"), name
 
 
 def test_searches_in_two_processes_find_the_number_of_classes():
