@@ -178,13 +178,13 @@ class GammaPoissonDiscovery(BaseTopicDiscovery):
         The cluster of each training row.
     signed_features_ : ndarray of shape (n_signed_features,)
         The columns whose negative parts are the last words of ``components_``.
-    objective_curve_ : ndarray of shape (n_iter_,)
+    objective_curve_ : ndarray of shape (n_steps,)
         The variational bound per count, after each step.
     n_iter_ : int
         The number of steps taken.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they had any.
 
     References

@@ -52,7 +52,7 @@ class OracleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The classes, or the column numbers of an indicator ``y``.
     n_features_in_ : int
         The clusterer's number of features, if it has one.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The clusterer's feature names, if it has them.
 
     Examples
