@@ -21,8 +21,9 @@ def agreement(rows):
 
 def test_help_imports_nothing_heavy():
     script = (
-        "import sys, contextlib; from sklearn_odisc.cli import main\n"
-        "with contextlib.suppress(SystemExit): main(['--help'])\n"
+        "import contextlib, runpy, sys; sys.argv[1:] = ['--help']\n"
+        "with contextlib.suppress(SystemExit):\n"
+        "    runpy.run_module('sklearn_odisc', run_name='__main__')\n"
         "print(sorted({'numpy', 'sklearn', 'PIL', 'jinja2'} & set(sys.modules)))"
     )
     out = subprocess.check_output([sys.executable, "-c", script], text=True)

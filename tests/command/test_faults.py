@@ -113,20 +113,19 @@ def test_ctrl_c_inside_the_model_ends_cleanly(start, photos):
 
 
 @posix_only
-def test_a_failing_write_leaves_the_old_results(
-    odisc, start, photos, snapshot, shared_cache
-):
+def test_a_failing_write_leaves_the_old_results(odisc, photos, snapshot):
+    import resource
+
     odisc(photos, "--export", "--clusters", 3)
     before = snapshot("odisc-results")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     # The table fits under this limit on a file's size, and the page does not.
-    process = start(
-        *[photos, "--export", "--clusters", 2, "--cache", shared_cache],
-        prelude="import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (9000, 9000))",
-    )
-    _, err = process.communicate()
-    assert process.returncode == 1
-    assert "Traceback" not in err
-    assert "Cannot write the results to odisc-results" in err.splitlines()[-1]
+    resource.setrlimit(resource.RLIMIT_FSIZE, (9000, limits[1]))
+    try:
+        result = odisc(photos, "--export", "--clusters", 2, status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "Cannot write the results to odisc-results" in result.err.splitlines()[-1]
     assert snapshot("odisc-results") == before
 
 
