@@ -36,7 +36,9 @@ def without_duplicates(X: Rows) -> Rows:
 
 def row_sums(X: Rows) -> np.ndarray:
     """Sum each row."""
-    return X @ np.ones(X.shape[1], dtype=X.dtype)
+    if sparse.issparse(X):
+        return X @ np.ones(X.shape[1], dtype=X.dtype)
+    return np.einsum("ij->i", X)
 
 
 def squared_norms(X: Rows) -> np.ndarray:

@@ -74,3 +74,11 @@ def report(what, measured, *, at_least=None, at_most=None):
 def report_speedup(what, ours, peer, *, at_least=None):
     """Print how many times faster than the peer we were, given both in seconds."""
     report(f"{what} ({ours:.3g} s, peer {peer:.3g} s)", peer / ours, at_least=at_least)
+
+
+def run_parts(*parts):
+    """Call the functions named on the command line, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        print(f"== {name}", flush=True)
+        by_name[name]()

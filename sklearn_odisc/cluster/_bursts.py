@@ -12,12 +12,41 @@ from sklearn_odisc.pairwise import nearest_neighbors
 BURST_DIAMETER = 0.15
 # The first neighbour outside a burst is this many times farther than the last inside.
 BURST_GAP = 2
+# In fewer columns, or fewer in number, tight groups are kinds and not bursts.
+MIN_COLUMNS, MIN_BURSTS = 32, 10
 
 
-def find_bursts(graph: NeighborGraph, background: Background) -> np.ndarray:
+def without_bursts(
+    graph: NeighborGraph,
+    counts: np.ndarray,
+    n_clusters: int | None,
+    rng: np.random.RandomState,
+) -> tuple[NeighborGraph, np.ndarray, Background]:
+    """Collapse the bursts and add up their rows' counts, unless they are the kinds."""
+    if graph.points.shape[1] >= MIN_COLUMNS:
+        bursts = _find_bursts(graph, rng)
+        n_bursts = bursts.max() + 1
+        if max(n_clusters or MIN_BURSTS, 2) <= n_bursts < len(bursts):
+            collapsed = _collapse(graph, bursts)
+            background = Background.of(collapsed.points, rng)
+            is_mostly_single = 2 * n_bursts >= len(bursts)
+            if n_clusters or is_mostly_single or _has_kinds(collapsed, background):
+                return collapsed, np.bincount(bursts, counts), background
+    return graph, counts, Background.of(graph.points, rng)
+
+
+def _has_kinds(graph: NeighborGraph, background: Background) -> bool:
+    """Say whether a typical row's nearest is nearer than chance would bring it."""
+    by_chance = background.distance * np.clip(1 - 5 * background.spread, 0.5, 0.75)
+    return bool(np.median(graph.distances[:, 0]) < by_chance)
+
+
+def _find_bursts(graph: NeighborGraph, rng: np.random.RandomState) -> np.ndarray:
     """Number the groups of near-copies from zero; a row with no copy is a group too."""
-    limit = BURST_DIAMETER * background.distance
     distances = graph.distances
+    # Crowded rows are seldom drawn, or a flood of empty frames would set the scale.
+    odds = distances[:, -1].astype(np.float64) + 1e-30
+    limit = BURST_DIAMETER * Background.of(graph.points, rng, odds).distance
     ends_burst = distances < limit
     # The last neighbour needs no gap, because the burst may be longer than the list.
     ends_burst[:, :-1] &= distances[:, 1:] > BURST_GAP * distances[:, :-1]
@@ -39,11 +68,11 @@ def find_bursts(graph: NeighborGraph, background: Background) -> np.ndarray:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def collapse_bursts(graph: NeighborGraph, bursts: np.ndarray) -> NeighborGraph:
+def _collapse(graph: NeighborGraph, bursts: np.ndarray) -> NeighborGraph:
     """Put each burst's mean in place of its rows, and search again where that tells."""
     n_neighbors = graph.neighbors.shape[1]
     points = group_means(graph.points, bursts)
-    if len(points) < n_neighbors**2:
+    if 2 * len(points) < len(bursts) + n_neighbors:
         return NeighborGraph.of(points, n_neighbors)
     _, first_rows, sizes = np.unique(bursts, return_index=True, return_counts=True)
     neighbors, distances = (

@@ -16,29 +16,28 @@ from sklearn_odisc.cluster._base import (
     possible_clusters,
     sample_indices,
 )
-from sklearn_odisc.cluster._bursts import collapse_bursts, find_bursts
+from sklearn_odisc.cluster._bursts import without_bursts
 from sklearn_odisc.cluster._centers import CenterDiscovery
 from sklearn_odisc.cluster._hashing import row_hashes
 from sklearn_odisc.cluster._lloyd import (
     group_means,
-    lloyd,
     nearest_centers,
     seed_centers,
 )
 from sklearn_odisc.cluster._merge_tree import Groups, MergeTree, merge_greedily
 from sklearn_odisc.cluster._metric_space import MetricSpace, settle_metric
-from sklearn_odisc.cluster._neighbor_graph import Background, NeighborGraph
+from sklearn_odisc.cluster._neighbor_graph import NeighborGraph
 from sklearn_odisc.cluster._principal_axes import PrincipalAxes
 
 # Counts are noisy, and their neighbours are truer among the leading components.
 HISTOGRAM_COMPONENTS = 64
 # Other rows are reduced only if they are sparse or wider than this, to save time.
 MAX_COLUMNS, WIDE_COMPONENTS = 1024, 256
-# In fewer columns, tight groups are kinds and not bursts.
-MIN_BURST_COLUMNS = 32
 # A burst counts as one row for this many, so that hundreds of empty frames are a kind.
 BURST_ROWS = 25
 ROWS_PER_LEAF, MIN_LEAVES, LEAVES_PER_CLUSTER = 8, 48, 3
+# Leaves grow past 9,000 rows, since every row is measured against each of them.
+LEAVES_PER_ROOT = 12
 # Merging holds three square tables of the leaves, which then take under 500 MB.
 MAX_CLUSTERS, MAX_LEAVES = 5000, 6000
 
@@ -47,10 +46,10 @@ class GraphDiscovery(CenterDiscovery):
     """Merge small groups of rows along a neighbour graph, and find where to stop.
 
     Bursts of near-copies are collapsed, each row is averaged with its neighbours, and
-    k-means cuts the result into leaves of about eight rows. Then the two groups with
-    the most evidence of being one kind are merged, again and again. The evidence
-    weighs the edges between them, the likeness of their means, and their sizes. Any
-    row, seen or not, belongs to the cluster of its nearest leaf.
+    the result is cut into leaves of about eight rows. Then the two groups with the
+    most evidence of being one kind are merged, again and again. The evidence weighs
+    the edges between them, the likeness of their means, and their sizes. Any row, seen
+    or not, belongs to the cluster of its nearest leaf.
 
     Clusters may differ greatly in size.
 
@@ -62,9 +61,9 @@ class GraphDiscovery(CenterDiscovery):
     metric : {"auto", "euclidean", "cosine", "hellinger"}, default="auto"
         ``"auto"`` is Hellinger for non-negative rows of 32 or more columns, which it
         takes for histograms, and otherwise Euclidean.
-    n_neighbors : int, default=20
+    n_neighbors : int, default=25
         The number of edges from each row, but at most the root of the number of rows.
-    max_samples : int, default=20000
+    max_samples : int, default=16000
         Past this many rows, the graph is built on a sample, and the other rows are
         placed as unseen ones are. The graph's time grows as its square.
     random_state : int, RandomState instance or None, default=None
@@ -105,8 +104,8 @@ class GraphDiscovery(CenterDiscovery):
         n_clusters: int | str = "auto",
         *,
         metric: str = "auto",
-        n_neighbors: int = 20,
-        max_samples: int = 20_000,
+        n_neighbors: int = 25,
+        max_samples: int = 16_000,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -240,7 +239,7 @@ class GraphDiscovery(CenterDiscovery):
         # In the order of the rows, since that of their hashes changes with rounding.
         order = first_rows.argsort()
         points = sample if len(order) == len(sample) else sample[first_rows[order]]
-        graph, counts, background = _graph_without_bursts(
+        graph, counts, background = without_bursts(
             NeighborGraph.of(points, self.n_neighbors), counts[order], n_wanted, rng
         )
         masses = np.maximum(1, counts / max(BURST_ROWS, 4 * np.median(counts)))
@@ -287,39 +286,20 @@ def _check_count(n_clusters: int | str, most: int) -> int | None:
     )
 
 
-def _graph_without_bursts(
-    graph: NeighborGraph,
-    counts: np.ndarray,
-    n_wanted: int | None,
-    rng: np.random.RandomState,
-) -> tuple[NeighborGraph, np.ndarray, Background]:
-    """Collapse the bursts, unless they look like the kinds themselves."""
-    background = Background.of(graph.points, rng)
-    unchanged = graph, counts, background
-    if graph.points.shape[1] < MIN_BURST_COLUMNS:
-        return unchanged
-    bursts = find_bursts(graph, background)
-    if not max(n_wanted or 12, 2) <= bursts.max() + 1 < len(bursts):
-        return unchanged
-    graph = collapse_bursts(graph, bursts)
-    background = Background.of(graph.points, rng)
-    is_unrelated = np.median(graph.distances[:, 0]) > background.distance / 2
-    if n_wanted is None and is_unrelated and 2 * len(graph.points) < len(bursts):
-        return unchanged
-    return graph, np.bincount(bursts, counts), background
-
-
 def _find_leaves(
     points: np.ndarray, masses: np.ndarray, n_clusters: int, rng: np.random.RandomState
 ) -> np.ndarray:
     """Cut the points into small groups, numbered from zero."""
-    n_leaves = max(
-        len(points) // ROWS_PER_LEAF, MIN_LEAVES, LEAVES_PER_CLUSTER * n_clusters
+    n_leaves = int(
+        min(len(points) / ROWS_PER_LEAF, LEAVES_PER_ROOT * len(points) ** 0.5)
     )
-    n_leaves = min(n_leaves, MAX_LEAVES)
+    n_leaves = min(
+        max(n_leaves, MIN_LEAVES, LEAVES_PER_CLUSTER * n_clusters), MAX_LEAVES
+    )
     if len(points) <= n_leaves:
         return np.arange(len(points))
-    leaves = lloyd(points, seed_centers(points, n_leaves, rng), max_iter=2).labels
+    # Steps of k-means from these seeds would change no score.
+    leaves = nearest_centers(points, seed_centers(points, n_leaves, rng))[0]
     # A long burst is a group already, and must not be mixed with its neighbours.
     heavy = np.flatnonzero(masses > 2)
     leaves[heavy] = n_leaves + np.arange(len(heavy))

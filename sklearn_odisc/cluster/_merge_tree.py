@@ -17,7 +17,7 @@ UNIFORM_BACKGROUND = 0.11
 # Groups that no edge joins are still ordered by their likeness.
 LEAST_CONTACT = 6e-5
 # Among 1,000 rows, a group much smaller than this is a stray part of some kind.
-SMALL_GROUP = 8.5
+SMALL_GROUP = 7.5
 # Distances are capped here, in units of the background, to stay within float32.
 LARGEST_DISTANCE = 1e6
 
@@ -35,10 +35,10 @@ class Linkage(NamedTuple):
         """Choose between distinct kinds, and kinds that shade into each other."""
         if background.spread < UNIFORM_BACKGROUND:
             # A large kind shows more of its varieties, so size speaks for merging.
-            return cls(likeness=1.45, size=1.0, extent=1.35, threshold=1.3)
+            return cls(likeness=1.5, size=0.75, extent=1.75, threshold=0.0)
         # Stray edges pile up between large groups, so their share speaks against it.
-        threshold = -1.1 - 0.9 * float(np.log(n_rows))
-        return cls(likeness=0.2, size=-0.9, extent=0.75, threshold=threshold)
+        threshold = -0.9 - 0.8 * float(np.log(n_rows))
+        return cls(likeness=0.2, size=-0.8, extent=0.75, threshold=threshold)
 
 
 class MergeTree(NamedTuple):
@@ -75,9 +75,12 @@ class Groups:
         leaves: np.ndarray,
         background: Background,
     ) -> None:
+        # The background is an upper quantile; this is nearer to the strangers' mean.
+        unit = background.distance / (1 + 0.6 * min(background.spread, 1))
+
         def leaf_means(values: np.ndarray) -> np.ndarray:
             means = np.bincount(leaves, values) / np.bincount(leaves)
-            return np.minimum(means / background.distance, LARGEST_DISTANCE)
+            return np.minimum(means / unit, LARGEST_DISTANCE)
 
         centers = group_means(graph.points, leaves)
         variances = leaf_means(squared_norms(graph.points - centers[leaves]))
@@ -88,10 +91,8 @@ class Groups:
         # The mean distance between two rows of one group, and of two groups.
         self.within = 2 * variances
         self.between = squared_distances(centers)
-        np.minimum(
-            self.between, LARGEST_DISTANCE * background.distance, out=self.between
-        )
-        self.between /= background.distance
+        np.minimum(self.between, LARGEST_DISTANCE * unit, out=self.between)
+        self.between /= unit
         self.between += variances + variances[:, np.newaxis]
         self.cohesion = _cohesion(self.within, self.sizes)
         # The weight of the edges between two groups.
@@ -102,7 +103,7 @@ class Groups:
 
         n_rows = float(masses.sum())
         self.linkage = Linkage.suited_to(background, n_rows)
-        self.small_group = SMALL_GROUP * (n_rows / 1000) ** 0.23
+        self.small_group = SMALL_GROUP * (n_rows / 1000) ** 0.1
 
     def evidence(self, rows: int | slice) -> np.ndarray:
         """Weigh the merge of these groups with every group. Positive is in favour."""

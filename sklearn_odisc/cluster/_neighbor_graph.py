@@ -9,9 +9,9 @@ from sklearn_odisc.pairwise import nearest_neighbors, squared_distances
 
 PROBE_ROWS = 128
 # An edge loses weight from the row's nearest neighbour to its farthest,
-LOCAL_DECAY = 1.5
+LOCAL_DECAY = 1.8
 # and with its length as a share of the distance between unrelated rows.
-GLOBAL_DECAY = 2.25
+GLOBAL_DECAY = 1.5
 
 
 class Background(NamedTuple):
@@ -21,10 +21,16 @@ class Background(NamedTuple):
     spread: float
 
     @classmethod
-    def of(cls, X: np.ndarray, rng: np.random.RandomState) -> Self:
-        """Measure from the rows of the smaller kinds, to which most are unrelated."""
-        probe = X[rng.permutation(len(X))[:PROBE_ROWS]].astype(np.float64)
-        ordered = np.sort(squared_distances(probe))
+    def of(
+        cls, X: np.ndarray, rng: np.random.RandomState, odds: np.ndarray | float = 1.0
+    ) -> Self:
+        """Measure among a few rows, drawn with these odds.
+
+        The rows that count are those of the smaller kinds, to which most are unrelated.
+        """
+        waits = rng.standard_exponential(len(X)) / odds
+        probe = X[waits.argsort()[:PROBE_ROWS]]
+        ordered = np.sort(squared_distances(probe, probe)).astype(np.float64)
         last = len(probe) - 1
         far, farther = ordered[:, [-(-last * 13 // 20), -(-last * 19 // 20)]].T
         far = np.maximum(far, np.finfo(np.float32).tiny ** 0.5)
