@@ -51,9 +51,15 @@ def _extrapolated(new: np.ndarray, old: np.ndarray, n_steps: int) -> np.ndarray:
     return normalized(np.multiply(new, factors, out=factors))
 
 
-def blurred(values: np.ndarray, blur: float) -> np.ndarray:
-    """Spread a part of each row evenly over it."""
-    return (1 - blur) * values + blur / values.shape[1] if blur else values
+def blurred(
+    values: np.ndarray, blur: float, spread: np.ndarray | None = None
+) -> np.ndarray:
+    """Spread a part of each row over it, evenly or in the given proportions."""
+    if not blur:
+        return values
+    return (1 - blur) * values + blur * (
+        1 / values.shape[1] if spread is None else spread
+    )
 
 
 class _Rows:
@@ -89,6 +95,9 @@ def fit_topics(
     ends = np.cumsum([len(block.totals) for block in blocks])
     parts = list(map(_Rows, blocks, np.split(shares, ends[:-1])))
     old_topics = topics
+    # An even blur would let one very large class swamp the topics of all small ones.
+    sizes = np.bincount(shares.argmax(axis=1), minlength=len(topics))
+    proportions = (sizes / len(shares)).astype(shares.dtype)
 
     def update(streak: int, blur: float) -> tuple[float, Any, np.ndarray]:
         """Look ahead; return the objective there, and one plain update of it."""
@@ -98,7 +107,8 @@ def fit_topics(
 
         def visit(part: _Rows) -> tuple[float, np.ndarray, np.ndarray]:
             block = part.block
-            shares = blurred(_extrapolated(part.shares, part.old_shares, streak), blur)
+            shares = _extrapolated(part.shares, part.old_shares, streak)
+            shares = blurred(shares, blur, proportions)
             weights = prior.weights(shares, block.totals)
             means, slopes, topic_slopes = block.expectations(weights, ahead)
             bound = prior.row_bounds(shares, block.totals, weights, means).sum()

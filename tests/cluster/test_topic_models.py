@@ -161,6 +161,18 @@ def test_lda_inference_agrees_with_scikit_learn_on_the_same_topics():
 
 
 @every_model
+def test_many_empty_frames_leave_topics_for_the_objects(method):
+    rng = np.random.default_rng(0)
+    shared, noise = rng.dirichlet(np.full(300, 0.3), 2)
+    topics = np.vstack(
+        [0.8 * shared + 0.2 * rng.dirichlet(np.full(300, 0.3), 4), noise]
+    )
+    kinds = np.repeat(np.arange(5), [10, 10, 10, 10, 160])
+    labels = method(5, random_state=0).fit_predict(rng.multinomial(1000, topics[kinds]))
+    assert adjusted_rand_score(kinds, labels) == 1
+
+
+@every_model
 def test_frequencies_give_real_topics(method):
     words = draw(method)
     frequencies = words.data / words.data.sum(axis=1, keepdims=True)
