@@ -118,8 +118,10 @@ class Groups:
         likeness = np.maximum(1 - between, 0.003 / (1 + between))
         likeness /= self.cohesion[own] * self.cohesion
         # A cut through one long, thin group also severs few edges.
-        extent = _pooled(self.within[own], self.within, between, share) + 1e-12
-        extent /= self.reach[own] + share * (self.reach - self.reach[own]) + 1e-12
+        reach = self.reach[own] + share * (self.reach - self.reach[own]) + 1e-12
+        # Two halves of a line are nearer than this; any more distance is a gap.
+        span = np.minimum(between, 4 * (self.within[own] + self.within + reach))
+        extent = _pooled(self.within[own], self.within, span, share) / reach + 1e-12
         linkage = self.linkage
         return (
             np.log(contact)
