@@ -1,19 +1,18 @@
-"""Methods by detector and by vocabulary size: ``features.py [SET]``."""
+"""Methods by detector, by the size of the vocabulary, and by its seed."""
 
-import sys
 from functools import cache
 
-import matplotlib.pyplot as plt
-import pandas as pd
 from protocol import (
-    SEEDS,
+    count_classes,
     count_words,
     entropies,
-    load,
     methods,
-    save_figure,
+    parse_arguments,
+    plot_methods,
     summarise,
 )
+
+from sklearn_odisc.datasets import load_image_folder
 
 DETECTORS = {
     "dense": "dense",
@@ -21,37 +20,27 @@ DETECTORS = {
     "Hessian-Laplace": "hessian-laplace",
     "all three": ("dense", "harris-laplace", "hessian-laplace"),
 }
-VOCABULARY_SIZES = [250, 1000, 4000, 20000]
+VOCABULARY_SIZES = [1000, 4000, 20000]
+VOCABULARY_SEEDS = [0, 1, 2]
 
-name = sys.argv[1] if len(sys.argv) > 1 else "objects20"
-data = load(name)
-estimators = methods(len(data.target_names))
+images, out = parse_arguments(__doc__)
+data = load_image_folder(images)
+estimators = methods(count_classes(data))
 
 
 @cache
-def column(seed, n_words, detector):
-    X = count_words(data.paths, seed, n_words, detector)
-    return entropies(estimators, X, data.target, seed)
+def column(n_words, detector, seed):
+    X = count_words(data.paths, n_words, detector, seed)
+    return entropies(estimators, X, data.target)
 
 
-by_detector = [
-    pd.DataFrame({title: column(seed, 1000, d) for title, d in DETECTORS.items()})
-    for seed in SEEDS
-]
-summarise(f"{name}_detectors", by_detector)
+by_detector = {title: column(1000, kind, 0) for title, kind in DETECTORS.items()}
+table = summarise(by_detector, out / "detectors.csv")
+plot_methods(*table, out / "detectors.png", "Detector")
 
-by_size = [
-    pd.DataFrame({f"{n:,}": column(seed, n, "dense") for n in VOCABULARY_SIZES})
-    for seed in SEEDS
-]
-mean, spread = summarise(f"{name}_vocabulary", by_size)
+by_size = {f"{n:,} words": column(n, "dense", 0) for n in VOCABULARY_SIZES}
+table = summarise(by_size, out / "vocabulary_sizes.csv")
+plot_methods(*table, out / "vocabulary_sizes.png", "Vocabulary")
 
-_, ax = plt.subplots(figsize=(6, 4))
-for method in estimators:
-    ax.errorbar(
-        VOCABULARY_SIZES, mean.loc[method], spread.loc[method], label=method, marker="o"
-    )
-ax.set(xscale="log", xlabel="Words", ylabel="Conditional entropy (bits)")
-ax.set_xticks(VOCABULARY_SIZES, mean.columns)
-ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-save_figure(f"{name}_vocabulary")
+by_seed = {f"vocabulary {s}": column(1000, "dense", s) for s in VOCABULARY_SEEDS}
+summarise(by_seed, out / "vocabulary_seeds.csv")

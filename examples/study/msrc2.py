@@ -1,18 +1,16 @@
-"""Several objects in an image: held-out oracle F1 and Hamming accuracy on MSRC2."""
+"""Several objects in an image: oracle F1 and Hamming accuracy on MSRC2."""
 
 import numpy as np
-import pandas as pd
-from protocol import SEEDS, count_words, load, methods, run, summarise
+from protocol import count_words, methods, parse_arguments, scores, summarise
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import KFold
 
 from sklearn_odisc.datasets import load_msrc2
 from sklearn_odisc.metrics import get_scorer
 
 SCORING = {
     "F1, one label": get_scorer("oracle_f1", response_method="predict"),
-    "F1": get_scorer("oracle_f1"),
-    "Hamming": get_scorer("oracle_hamming_accuracy"),
+    "F1, shares": get_scorer("oracle_f1"),
+    "Hamming accuracy": get_scorer("oracle_hamming_accuracy"),
 }
 
 
@@ -32,18 +30,11 @@ class EqualShares(BaseEstimator):
         return np.full((X.shape[0], self.n_clusters), 1 / self.n_clusters)
 
 
-data = load("msrc2", load_msrc2)
+images, out = parse_arguments(__doc__)
+data = load_msrc2(images)
+X = count_words(data.paths)
 
-
-def table(seed):
-    X = count_words(data.paths, seed)
-    cv = KFold(2, shuffle=True, random_state=seed)
-    parts = []
-    for k in (21, 63):
-        estimators = methods(k) | {"equal shares": EqualShares(k)}
-        scores = run(estimators, X, data.target, seed, scoring=SCORING, cv=cv)
-        parts.append(scores.add_prefix(f"k = {k}: "))
-    return pd.concat(parts, axis=1)
-
-
-summarise("msrc2", map(table, SEEDS), digits=3)
+for n_clusters in (21, 63):
+    estimators = methods(n_clusters) | {"equal shares": EqualShares(n_clusters)}
+    runs = scores(estimators, X, data.target, SCORING)
+    summarise(dict(runs.items()), out / f"msrc2_{n_clusters}.csv", digits=3)

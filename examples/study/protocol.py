@@ -1,21 +1,17 @@
-"""What the parts of the study share: features, methods, seeds and output files."""
+"""What the parts of the study share: arguments, features, methods and output files."""
 
-import sys
+import argparse
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from joblib import Memory
 
 from sklearn_odisc import cluster
-from sklearn_odisc.datasets import load_image_folder
 from sklearn_odisc.image import BagOfVisualWords
 from sklearn_odisc.model_selection import compare_methods
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
-from harness import data_dir, memory
-
-RESULTS = Path(__file__).resolve().parents[2] / "doc" / "study"
-SEEDS = range(3)
+N_SEEDS = 3
 METHODS = {
     "k-means": "KMeansDiscovery",
     "PCA": "PCADiscovery",
@@ -27,52 +23,83 @@ METHODS = {
     "graph": "GraphDiscovery",
 }
 
+memory = Memory(Path.home() / ".cache" / "sklearn-odisc-study", verbose=0)
 
-def load(name, loader=load_image_folder):
-    """List one of the public sets. Put your own folder beside them to study it."""
-    return loader(data_dir() / name)
+
+def parse_arguments(description):
+    """Return the folder of images, and the folder for the results."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("images", type=Path, help="the labelled images")
+    parser.add_argument("out", type=Path, help="where to write the tables and plots")
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    return arguments.images.resolve(), arguments.out
+
+
+def count_classes(data):
+    """The number of classes, which is all that a method is told of the labels."""
+    if data.target is None:
+        raise SystemExit("The study needs every image in a sub-folder for its class.")
+    return len(data.target_names)
 
 
 def methods(n_clusters):
-    """Every method at its defaults, told only how many clusters to find."""
+    """Every method at its defaults."""
     return {name: getattr(cluster, kind)(n_clusters) for name, kind in METHODS.items()}
 
 
-@memory.cache
-def count_words(paths, seed, n_words=1000, detector="dense"):
+def count_words(paths, n_words=1000, detector="dense", seed=0):
     """Word counts, from a vocabulary that is learnt on the same images."""
+    files = [(path, Path(path).stat().st_mtime_ns) for path in paths]
+    return _count_words(files, n_words, detector, seed)
+
+
+@memory.cache
+def _count_words(files, n_words, detector, seed):
     words = BagOfVisualWords(
         n_words, detector=detector, random_state=seed, verbose=True
     )
-    return words.fit_transform(paths)
+    return words.fit_transform([path for path, _ in files])
 
 
-def run(estimators, X, y, seed, *, scoring="neg_conditional_entropy", cv=None):
-    """Run each method once, and return a table of its scores."""
-    result = compare_methods(
-        estimators, X, y, scoring=scoring, cv=cv, n_repeats=1, random_state=seed
-    )
-    table = pd.DataFrame(result.runs).groupby("method", sort=False).mean()
-    return table[list(result.score_names)].abs()
+def scores(estimators, X, y, scoring):
+    """A column for each score, and a row for each method and seed."""
+    result = compare_methods(estimators, X, y, scoring=scoring, n_repeats=N_SEEDS)
+    runs = pd.DataFrame(result.runs).set_index(["method", "repeat"])
+    return runs[list(result.score_names)]
 
 
-def entropies(estimators, X, y, seed):
-    """Each method's conditional entropy, in bits."""
-    return run(estimators, X, y, seed).iloc[:, 0]
+def entropies(estimators, X, y):
+    """The conditional entropy, in bits, for each method and seed."""
+    return -scores(estimators, X, y, "neg_conditional_entropy").iloc[:, 0]
 
 
-def summarise(name, per_seed, *, digits=2):
-    """Write and print the mean ± standard deviation of one table per seed."""
-    runs = pd.concat(per_seed).groupby(level=0, sort=False)
+def summarise(columns, path, *, digits=2):
+    """Write and print the mean ± standard deviation over the seeds of each row."""
+    runs = pd.concat(columns, axis=1, sort=False).groupby(level=0, sort=False)
     mean, spread = runs.mean(), runs.std()
     text = f"{{:.{digits}f}}".format
     table = (mean.map(text) + " ± " + spread.map(text)).where(mean.notna(), "")
-    table.to_csv(RESULTS / f"{name}.csv")
-    print(f"\n{name}\n{table.to_string()}", flush=True)
+    table.to_csv(path)
+    print(f"\n{path}\n{table.to_string()}", flush=True)
     return mean, spread
 
 
-def save_figure(name):
-    """Write the current figure beside the tables."""
-    plt.savefig(RESULTS / f"{name}.png", dpi=90, bbox_inches="tight")
+def plot_methods(mean, spread, path, xlabel):
+    """Plot each method's conditional entropy across the columns of a table."""
+    _, ax = plt.subplots(figsize=(7, 3.8))
+    for index, (method, marker) in enumerate(zip(METHODS, "os^v<>DP", strict=True)):
+        # Side by side, so that no method's bar hides another's.
+        x = [column + (index - 3.5) / 14 for column in range(mean.shape[1])]
+        ax.errorbar(x, mean.loc[method], spread.loc[method], fmt=marker, label=method)
+    ax.set_xticks(range(mean.shape[1]), mean.columns)
+    ax.set(xlabel=xlabel, ylabel="Conditional entropy (bits)")
+    ax.grid(axis="y", alpha=0.3)
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    save_figure(path)
+
+
+def save_figure(path):
+    """Write the current figure."""
+    plt.savefig(path, dpi=90, bbox_inches="tight")
     plt.close()

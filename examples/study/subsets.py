@@ -1,30 +1,31 @@
-"""The same defaults on random subsets of 20 classes: ``subsets.py [SET]``."""
-
-import sys
+"""The same defaults on random subsets of 20 classes."""
 
 import numpy as np
 import pandas as pd
-from protocol import SEEDS, count_words, entropies, load, methods, summarise
+from protocol import (
+    count_classes,
+    count_words,
+    entropies,
+    methods,
+    parse_arguments,
+    summarise,
+)
 
-N_CLASSES = 20
+from sklearn_odisc.datasets import load_image_folder
 
-name = sys.argv[1] if len(sys.argv) > 1 else "objects45"
-data = load(name)
+images, out = parse_arguments(__doc__)
+data = load_image_folder(images)
+n_chosen = min(20, count_classes(data))
 rng = np.random.default_rng(0)
-subsets = {
-    f"subset {letter}": rng.choice(len(data.target_names), N_CLASSES, replace=False)
-    for letter in "ABCD"
-}
 
-
-def column(classes, seed):
+columns, members = {}, []
+for letter in "ABC":
+    classes = np.sort(rng.choice(count_classes(data), n_chosen, replace=False))
     chosen = np.isin(data.target, classes)
-    X = count_words(data.paths[chosen], seed)
-    return entropies(methods(N_CLASSES), X, data.target[chosen], seed)
+    X = count_words(data.paths[chosen])
+    columns[f"subset {letter}"] = entropies(methods(n_chosen), X, data.target[chosen])
+    names = ", ".join(data.target_names[index] for index in classes)
+    members.append({"subset": letter, "images": chosen.sum(), "classes": names})
 
-
-tables = [
-    pd.DataFrame({title: column(classes, seed) for title, classes in subsets.items()})
-    for seed in SEEDS
-]
-summarise(f"{name}_subsets", tables)
+summarise(columns, out / "subsets.csv")
+pd.DataFrame(members).to_csv(out / "subset_classes.csv", index=False)

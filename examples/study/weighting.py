@@ -1,14 +1,21 @@
-"""Methods by the weighting of the counts: ``weighting.py [SET]``."""
+"""Methods by the weighting of the counts."""
 
-import sys
-
-import pandas as pd
-from protocol import SEEDS, count_words, entropies, load, methods, summarise
+from protocol import (
+    count_classes,
+    count_words,
+    entropies,
+    methods,
+    parse_arguments,
+    plot_methods,
+    summarise,
+)
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, Normalizer
 
-# What comes before the method, and the method's metric.
+from sklearn_odisc.datasets import load_image_folder
+
+# What comes before the method, and the method's metric if it has one.
 WEIGHTINGS = {
     "counts": ("passthrough", "euclidean"),
     "binary": (Binarizer(), "euclidean"),
@@ -18,26 +25,22 @@ WEIGHTINGS = {
     "Hellinger": ("passthrough", "hellinger"),
 }
 
-name = sys.argv[1] if len(sys.argv) > 1 else "objects20"
-data = load(name)
+images, out = parse_arguments(__doc__)
+data = load_image_folder(images)
+n_classes = count_classes(data)
+X = count_words(data.paths)
 
 
-def pipelines(step, metric):
-    return {
-        title: make_pipeline(step, method.set_params(metric=metric))
-        for title, method in methods(len(data.target_names)).items()
-        if "metric" in method.get_params()
-    }
+def column(step, metric):
+    pipelines = {}
+    for name, method in methods(n_classes).items():
+        if "metric" in method.get_params():
+            pipelines[name] = make_pipeline(step, method.set_params(metric=metric))
+        elif metric == "euclidean":
+            pipelines[name] = make_pipeline(step, method)
+    return entropies(pipelines, X, data.target)
 
 
-def table(seed):
-    X = count_words(data.paths, seed)
-    return pd.DataFrame(
-        {
-            title: entropies(pipelines(*weighting), X, data.target, seed)
-            for title, weighting in WEIGHTINGS.items()
-        }
-    )
-
-
-summarise(f"{name}_weighting", map(table, SEEDS))
+columns = {title: column(*weighting) for title, weighting in WEIGHTINGS.items()}
+table = summarise(columns, out / "weighting.csv")
+plot_methods(*table, out / "weighting.png", "Weighting")
