@@ -27,3 +27,6 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "abort_on_example_error": True,
 }
+
+# Inherited methods cite labels in scikit-learn's manual, and this one builds offline.
+suppress_warnings = ["ref.ref", "ref.term"]

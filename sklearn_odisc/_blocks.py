@@ -1,9 +1,11 @@
 """Cache-sized blocks of rows, and threads over them."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,6 +21,8 @@ Result = TypeVar("Result")
 BLOCK_BYTES = 2**20
 
 _cores_claimed = threading.Lock()
+# How many threads the current one has set aside, and is not using just now.
+_reserved: ContextVar[int] = ContextVar("reserved", default=0)
 
 
 @cache
@@ -46,6 +50,10 @@ def claim_cores() -> Iterator[int]:
     The limit is process-wide, so one caller holds it at a time. Any other, nested
     or concurrent, is told to use one thread.
     """
+    if n_reserved := _reserved.get():
+        with _reserving(0):
+            yield n_reserved
+        return
     if not _cores_claimed.acquire(blocking=False):
         yield 1
         return
@@ -55,6 +63,25 @@ def claim_cores() -> Iterator[int]:
             yield n_threads
     finally:
         _cores_claimed.release()
+
+
+@contextmanager
+def reserve_cores() -> Iterator[None]:
+    """Keep BLAS to one thread between calls of ``map_threads`` too.
+
+    BLAS's own threads spin long after a product, on the cores that ours then need.
+    """
+    with claim_cores() as n_threads, _reserving(n_threads):
+        yield
+
+
+@contextmanager
+def _reserving(n_threads: int) -> Iterator[None]:
+    token = _reserved.set(n_threads)
+    try:
+        yield
+    finally:
+        _reserved.reset(token)
 
 
 def map_threads(
@@ -67,8 +94,28 @@ def map_threads(
     with claim_cores() as n_threads:
         if n_threads == 1:
             return [function(item) for item in items]
-        with ThreadPoolExecutor(n_threads) as pool:
-            return list(pool.map(function, items))
+        results: list[Any] = [None] * len(items)
+        waiting = deque(enumerate(items))
+
+        def work() -> None:
+            try:
+                while True:
+                    try:
+                        index, item = waiting.popleft()
+                    except IndexError:
+                        return
+                    results[index] = function(item)
+            finally:
+                # After an error or Ctrl-C, the other threads start nothing new.
+                waiting.clear()
+
+        # The caller works too, since a new thread takes a millisecond to get going.
+        with ThreadPoolExecutor(n_threads - 1) as pool:
+            helpers = [pool.submit(work) for _ in range(min(n_threads, len(items)) - 1)]
+            work()
+        for helper in helpers:
+            helper.result()
+        return results
 
 
 def row_blocks(n_rows: int, row_bytes: float, *, min_rows: int = 1) -> list[slice]:

@@ -6,7 +6,13 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from sklearn_odisc._blocks import map_rows, map_threads, row_blocks, thread_budget
+from sklearn_odisc._blocks import (
+    map_rows,
+    map_threads,
+    reserve_cores,
+    row_blocks,
+    thread_budget,
+)
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 7, 1000])
@@ -41,3 +47,14 @@ def test_nested_work_stays_in_its_thread_and_limits_come_back():
     with pytest.raises(ZeroDivisionError):
         map_threads(lambda item: 1 / item, range(4))
     assert thread_budget() == before
+
+
+def test_reserved_cores_serve_our_threads_and_not_blas():
+    n_threads = thread_budget()
+    # This times out unless all the threads run at once.
+    together = threading.Barrier(n_threads, timeout=30)
+    with reserve_cores(), reserve_cores():
+        assert thread_budget() == 1
+        for _ in range(2):
+            map_threads(lambda _: together.wait(), range(n_threads))
+    assert thread_budget() == n_threads

@@ -12,14 +12,13 @@ from collections import defaultdict
 from functools import partial
 
 import numpy as np
-from generated import make_counts, make_embeddings
+from generated import draw_classes, make_counts, make_embeddings
 from harness import report, run_parts, timed
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.decomposition import NMF, PCA, KernelPCA, LatentDirichletAllocation
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-from sklearn.dummy import DummyClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
@@ -121,6 +120,9 @@ def race_clusterers(n_rows, form, dtype, n_clusters):
     for name in cluster.__all__:
         X, _ = make_rows(n_rows, form, dtype, n_clusters, counts=name in COUNT_MODELS)
         model, peer = getattr(cluster, name)(n_clusters), make_peer(name, n_clusters, X)
+        if form == "sparse" and hasattr(model, "metric"):
+            # The peers have no χ² kernel for sparse rows.
+            model.set_params(metric="hellinger")
         result = race(partial(model.fit, X), peer and partial(peer.fit, X))
         yield name, "fit", result
         if name == "GraphDiscovery":
@@ -156,14 +158,26 @@ def race_classifiers(n_rows, form, dtype, n_classes):
             yield name, step, result
 
 
+class GivenLabels(ClusterMixin, BaseEstimator):
+    """A clusterer that costs nothing: each row holds its own label."""
+
+    def fit(self, X, y=None):
+        self.labels_ = X[:, 0]
+        return self
+
+    def predict(self, X):
+        return X[:, 0]
+
+
 def race_scorers(n_rows, form, dtype, n_clusters):
-    """Time cross_validate around a model that costs nothing."""
+    """Time cross_validate, with as many clusters as classes and 30% of rows astray."""
     if form == "sparse":
         return
-    X, y = make_rows(n_rows, form, dtype, n_clusters, counts=False)
-    model = DummyClassifier(strategy="uniform", random_state=0)
+    rng = np.random.default_rng(1)
+    y, other = (draw_classes(n_rows, n_clusters, rng) for _ in range(2))
+    X = np.where(rng.random(n_rows) < 0.7, y, other)[:, np.newaxis]
     cv = ShuffleSplit(2, test_size=0.9, random_state=0)
-    validate = partial(cross_validate, model, X[:, :1], y, cv=cv, error_score="raise")
+    validate = partial(cross_validate, GivenLabels(), X, y, cv=cv, error_score="raise")
     for name in metrics.get_scorer_names():
         peer = "adjusted_mutual_info_score" if "oracle" in name else "homogeneity_score"
         scorer = metrics.get_scorer(name)

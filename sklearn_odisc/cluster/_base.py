@@ -15,6 +15,8 @@ from sklearn_odisc.cluster._hashing import row_hashes
 
 # A fit works on a sample once its float32 rows would exceed 256 MB.
 MAX_FIT_VALUES = 2**26
+# For the methods whose tables grow as the square of the number of clusters.
+MAX_CLUSTERS = 5000
 
 
 class RowEstimator(BaseEstimator):

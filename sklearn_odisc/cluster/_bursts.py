@@ -27,7 +27,7 @@ def without_bursts(
         bursts = _find_bursts(graph, rng)
         n_bursts = bursts.max() + 1
         if max(n_clusters or MIN_BURSTS, 2) <= n_bursts < len(bursts):
-            collapsed = _collapse(graph, bursts)
+            collapsed = _collapse(graph, bursts, rng)
             background = Background.of(collapsed.points, rng)
             is_mostly_single = 2 * n_bursts >= len(bursts)
             if n_clusters or is_mostly_single or _has_kinds(collapsed, background):
@@ -68,18 +68,24 @@ def _find_bursts(graph: NeighborGraph, rng: np.random.RandomState) -> np.ndarray
     return np.unique(groups, return_inverse=True)[1]
 
 
-def _collapse(graph: NeighborGraph, bursts: np.ndarray) -> NeighborGraph:
+def _collapse(
+    graph: NeighborGraph, bursts: np.ndarray, rng: np.random.RandomState
+) -> NeighborGraph:
     """Put each burst's mean in place of its rows, and search again where that tells."""
     n_neighbors = graph.neighbors.shape[1]
-    points = group_means(graph.points, bursts)
-    if 2 * len(points) < len(bursts) + n_neighbors:
-        return NeighborGraph.of(points, n_neighbors)
     _, first_rows, sizes = np.unique(bursts, return_index=True, return_counts=True)
+    points = graph.points[first_rows]
+    copies = np.flatnonzero(sizes[bursts] > 1)
+    collapsed, members = np.unique(bursts[copies], return_inverse=True)
+    points[collapsed] = group_means(graph.points[copies], members)
+    if 2 * len(points) < len(bursts) + n_neighbors:
+        return NeighborGraph.of(points, n_neighbors, rng)
     neighbors, distances = (
         bursts[graph.neighbors[first_rows]],
         graph.distances[first_rows],
     )
-    is_burst = sizes > 1
-    stale = np.flatnonzero(is_burst | is_burst[neighbors].any(axis=1))
+    # A few repeats in a row's list do no harm.
+    repeats = (1 - 1 / sizes)[neighbors].mean(axis=1)
+    stale = np.flatnonzero((sizes > 1) | (repeats > 0.3))
     neighbors[stale], distances[stale] = nearest_neighbors(points, n_neighbors, stale)
     return NeighborGraph(points, neighbors, distances)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 OVERSAMPLING = 10
-MAX_BLOCKS = 12
+MAX_BLOCKS, ROUGH_BLOCKS = 12, 2
 # The search stops when no wanted eigenvalue grows by more than this share.
 TOLERANCE = 1e-3
 # Eigenvalues below this share of the largest are float32 rounding error.
@@ -17,11 +17,14 @@ def leading_eigenpairs(
     size: int,
     n_wanted: int,
     rng: np.random.RandomState,
+    *,
+    rough: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find eigenvalues, largest first, and their vectors as columns.
 
     ``multiply`` applies the matrix to float32 columns. Past the matrix's rank, the
     vectors are zero and the values are one, so that both are safe to scale by.
+    ``rough`` stops early, once the vectors span what stands out from the noise.
     """
     width = n_wanted + OVERSAMPLING
     if size <= 4 * width:
@@ -32,7 +35,7 @@ def leading_eigenpairs(
     basis = np.empty((size, 0), dtype=np.float32)
     projected = np.empty((0, 0))
     values, rotation = np.zeros(n_wanted), np.empty((0, 0))
-    for _ in range(MAX_BLOCKS):
+    for n_left in reversed(range(ROUGH_BLOCKS if rough else MAX_BLOCKS)):
         if block.shape[1] == 0:
             break
         basis = np.hstack([basis, block])
@@ -45,7 +48,7 @@ def leading_eigenpairs(
         growth = found - values[: len(found)]
         values[: len(found)] = found
         settled = growth <= TOLERANCE * found + NEGLIGIBLE * found[0]
-        if settled.all() or basis.shape[1] >= size:
+        if settled.all() or n_left == 0 or basis.shape[1] >= size:
             break
         block = _orthonormal_columns(image - basis @ overlaps, NEGLIGIBLE * found[0])
         # A second pass restores the orthogonality that rounding took.

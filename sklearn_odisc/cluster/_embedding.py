@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
 
+from sklearn_odisc._blocks import reserve_cores
 from sklearn_odisc._matrices import Rows, squared_norms
 from sklearn_odisc.cluster._base import (
     MAX_FIT_VALUES,
@@ -62,9 +63,12 @@ class EmbeddingDiscovery(
         self.metric_ = settle_metric(self.metric, rows, self._metrics)
         self._fit_space(rows)
         n_clusters = possible_clusters(rows, self.n_clusters)
-        embedding = self._fit_embedding(rows, rng)
-        self._centers = kmeans(embedding, n_clusters, rng, n_init=self.n_init).centers
-        self._label_training_rows(rows, embedding)
+        with reserve_cores():
+            embedding = self._fit_embedding(rows, rng)
+            self._centers = kmeans(
+                embedding, n_clusters, rng, n_init=self.n_init
+            ).centers
+            self._label_training_rows(rows, embedding)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -9,16 +9,18 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_odisc._blocks import reserve_cores
 from sklearn_odisc._matrices import Rows, squared_norms
 from sklearn_odisc._validation import check_option
 from sklearn_odisc.cluster._base import (
+    MAX_CLUSTERS,
     check_n_clusters,
     possible_clusters,
     sample_indices,
 )
 from sklearn_odisc.cluster._bursts import without_bursts
 from sklearn_odisc.cluster._centers import CenterDiscovery
-from sklearn_odisc.cluster._hashing import row_hashes
+from sklearn_odisc.cluster._hashing import distinct_rows
 from sklearn_odisc.cluster._lloyd import (
     group_means,
     nearest_centers,
@@ -35,18 +37,16 @@ HISTOGRAM_COMPONENTS = 64
 MAX_COLUMNS, WIDE_COMPONENTS = 1024, 256
 # A burst counts as one row for this many, so that hundreds of empty frames are a kind.
 BURST_ROWS = 25
-ROWS_PER_LEAF, MIN_LEAVES, LEAVES_PER_CLUSTER = 8, 48, 3
-# Leaves grow past 9,000 rows, since every row is measured against each of them.
-LEAVES_PER_ROOT = 12
+ROWS_PER_LEAF, SPARE_LEAVES, LEAVES_PER_CLUSTER = 13, 32, 3
 # Merging holds three square tables of the leaves, which then take under 500 MB.
-MAX_CLUSTERS, MAX_LEAVES = 5000, 6000
+MAX_LEAVES = 6000
 
 
 class GraphDiscovery(CenterDiscovery):
     """Merge small groups of rows along a neighbour graph, and find where to stop.
 
     Bursts of near-copies are collapsed, each row is averaged with its neighbours, and
-    the result is cut into leaves of about eight rows. Then the two groups with the
+    the result is cut into leaves of about ten rows. Then the two groups with the
     most evidence of being one kind are merged, again and again. The evidence weighs
     the edges between them, the likeness of their means, and their sizes. Any row, seen
     or not, belongs to the cluster of its nearest leaf.
@@ -134,10 +134,10 @@ class GraphDiscovery(CenterDiscovery):
         rng = check_random_state(self.random_state)
         self.metric_ = settle_metric(self.metric, rows)
         self._space = MetricSpace(self.metric_, rows)
-        sample = self._fit_embedding(rows, rng)
-        self._grow_tree(rows, sample, n_wanted, rng)
-        self._leaf_sizes = np.bincount(self.leaves_)
-        self._cut_tree(n_wanted and min(n_wanted, self.n_leaves_))
+        with reserve_cores():
+            self._grow_tree(rows, self._fit_embedding(rows, rng), n_wanted, rng)
+            self._leaf_sizes = np.bincount(self.leaves_)
+            self._cut_tree(n_wanted and min(n_wanted, self.n_leaves_))
         return self
 
     def cut(self, n_clusters: int | str) -> Self:
@@ -213,7 +213,9 @@ class GraphDiscovery(CenterDiscovery):
             max_columns, n_components = MAX_COLUMNS, WIDE_COMPONENTS
         if self._space.is_sparse or X.shape[1] > max_columns:
             n_components = min(n_components, *X.shape)
-            self._axes, embedding = PrincipalAxes.fit(self._space, X, n_components, rng)
+            self._axes, embedding = PrincipalAxes.fit(
+                self._space, X, n_components, rng, rough=True
+            )
             if len(embedding) == X.shape[0] <= self.max_samples:
                 return embedding
         return self._embed_for_fit(X, sample_indices(X.shape[0], self.max_samples, rng))
@@ -229,18 +231,14 @@ class GraphDiscovery(CenterDiscovery):
         n_wanted: int | None,
         rng: np.random.RandomState,
     ) -> None:
-        _, first_rows, counts = np.unique(
-            row_hashes(sample, dtype=np.float32), return_index=True, return_counts=True
-        )
-        if len(first_rows) == 1:
+        distinct, counts = distinct_rows(sample)
+        if len(distinct) == 1:
             self._centers, self.leaves_ = sample[:1], np.zeros(X.shape[0], np.intp)
             self.children_, self.evidence_ = np.empty((0, 2), np.intp), np.empty(0)
             return
-        # In the order of the rows, since that of their hashes changes with rounding.
-        order = first_rows.argsort()
-        points = sample if len(order) == len(sample) else sample[first_rows[order]]
+        points = sample if len(distinct) == len(sample) else sample[distinct]
         graph, counts, background = without_bursts(
-            NeighborGraph.of(points, self.n_neighbors), counts[order], n_wanted, rng
+            NeighborGraph.of(points, self.n_neighbors, rng), counts, n_wanted, rng
         )
         masses = np.maximum(1, counts / max(BURST_ROWS, 4 * np.median(counts)))
         weights = graph.weights(background)
@@ -290,12 +288,8 @@ def _find_leaves(
     points: np.ndarray, masses: np.ndarray, n_clusters: int, rng: np.random.RandomState
 ) -> np.ndarray:
     """Cut the points into small groups, numbered from zero."""
-    n_leaves = int(
-        min(len(points) / ROWS_PER_LEAF, LEAVES_PER_ROOT * len(points) ** 0.5)
-    )
-    n_leaves = min(
-        max(n_leaves, MIN_LEAVES, LEAVES_PER_CLUSTER * n_clusters), MAX_LEAVES
-    )
+    n_leaves = SPARE_LEAVES + len(points) // ROWS_PER_LEAF
+    n_leaves = min(max(n_leaves, LEAVES_PER_CLUSTER * n_clusters), MAX_LEAVES)
     if len(points) <= n_leaves:
         return np.arange(len(points))
     # Steps of k-means from these seeds would change no score.

@@ -14,7 +14,7 @@ def row_hashes(X: Rows, seed: int = 0, dtype: type = np.float64) -> np.ndarray:
 
     def hash_block(block: Rows) -> np.ndarray:
         with np.errstate(over="ignore"):
-            values = stored_values(block).astype(dtype, order="C")
+            values: np.ndarray = stored_values(block).astype(dtype, order="C")
         # Adding zero turns -0.0 into 0.0, whose bits are zero and add nothing.
         values += 0
         bits = values.view(f"u{values.itemsize}").astype(np.uint64, copy=False)
@@ -28,6 +28,19 @@ def row_hashes(X: Rows, seed: int = 0, dtype: type = np.float64) -> np.ndarray:
 
     blocks = row_blocks(X.shape[0], 24 * stored_per_row(X))
     return _mix(map_rows(hash_block, X, blocks) + column_keys[0])
+
+
+def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Index the first of each set of equal dense rows, in order, and count the sets."""
+    # A few columns tell most rows apart.
+    keys = row_hashes(X[:, :16])
+    _, kinds, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    alike = np.flatnonzero(counts[kinds] > 1)
+    if len(alike):
+        keys[alike] = row_hashes(X[alike], seed=1)
+    _, first_rows, counts = np.unique(keys, return_index=True, return_counts=True)
+    order = first_rows.argsort()
+    return first_rows[order], counts[order]
 
 
 def _mix(words: np.ndarray) -> np.ndarray:

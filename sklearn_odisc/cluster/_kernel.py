@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_scalar
 
-from sklearn_odisc._blocks import map_threads, row_blocks
+from sklearn_odisc._blocks import map_rows, map_threads, row_blocks
 from sklearn_odisc._matrices import Rows, row_sums, squared_norms, unit_rows
-from sklearn_odisc._products import TILE_ROWS
+from sklearn_odisc._products import TILE_ROWS, tile_edges
 from sklearn_odisc._validation import check_option
-from sklearn_odisc.cluster._base import sample_indices
+from sklearn_odisc.cluster._base import MAX_CLUSTERS, sample_indices
 from sklearn_odisc.cluster._eigen import leading_eigenpairs
 from sklearn_odisc.cluster._embedding import EmbeddingDiscovery, settle_n_components
 from sklearn_odisc.cluster._metric_space import ROW_METRICS, bulk_limit
@@ -19,8 +19,9 @@ from sklearn_odisc.pairwise import squared_distances
 
 # Up to here the exact kernel costs about what the landmarks below would.
 MAX_EXACT_ROWS = 4000
-MIN_LANDMARKS = 2000
-LANDMARKS_PER_CLUSTER = 10
+MIN_LANDMARKS, LANDMARKS_PER_CLUSTER, MAX_AUTO_LANDMARKS = 2000, 10, 6000
+# The kernel of this many landmarks takes 1.6 GB.
+MAX_LANDMARKS = 20_000
 # A row's radius is the upper quartile of its distances to this many others.
 RADIUS_PROBES = 32
 # Smaller affinities would be subnormal in float32 products, which is very slow.
@@ -54,6 +55,10 @@ class KernelDiscovery(EmbeddingDiscovery):
     def _fit_embedding(self, X: Rows, rng: np.random.RandomState) -> np.ndarray:
         check_scalar(self.gamma, "gamma", Real, min_val=0, include_boundaries="neither")
         self._n_features_out = settle_n_components(self.n_components, self.n_clusters)
+        check_scalar(self.n_clusters, "n_clusters", Integral, max_val=MAX_CLUSTERS)
+        check_scalar(
+            self._n_features_out, "n_components", Integral, max_val=MAX_CLUSTERS
+        )
         self.landmarks_ = sample_indices(X.shape[0], self._n_landmarks(X.shape[0]), rng)
         if self.metric_ == "precomputed":
             distances = self._distances(X[self.landmarks_])
@@ -73,12 +78,17 @@ class KernelDiscovery(EmbeddingDiscovery):
     def _n_landmarks(self, n_rows: int) -> int:
         if not isinstance(self.n_landmarks, str):
             return check_scalar(
-                self.n_landmarks, "n_landmarks", Integral, min_val=self.n_clusters
+                self.n_landmarks,
+                "n_landmarks",
+                Integral,
+                min_val=self.n_clusters,
+                max_val=MAX_LANDMARKS,
             )
         check_option(self.n_landmarks, "n_landmarks", ["auto"])
         if n_rows <= MAX_EXACT_ROWS:
             return n_rows
-        return max(MIN_LANDMARKS, LANDMARKS_PER_CLUSTER * self.n_clusters)
+        wanted = LANDMARKS_PER_CLUSTER * self.n_clusters
+        return min(max(MIN_LANDMARKS, wanted), MAX_AUTO_LANDMARKS)
 
     def _blocks(self, n_rows: int) -> list[slice]:
         is_sparse = self.metric_ != "precomputed" and self._space.is_sparse
@@ -123,6 +133,12 @@ class KernelDiscovery(EmbeddingDiscovery):
         return tags
 
 
+def _product(affinity: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Multiply in threads, in the affinities' type."""
+    columns = columns.astype(affinity.dtype, copy=False)
+    return map_rows(lambda rows: rows @ columns, affinity, tile_edges(len(affinity)))
+
+
 def mean_distance(distances: np.ndarray) -> float:
     """Average a square matrix of distances, less any outlier's row and column."""
     to_probes = np.sort(distances[:, :: -(-len(distances) // RADIUS_PROBES)], axis=1)
@@ -142,7 +158,7 @@ class KernelPCADiscovery(KernelDiscovery):
     Parameters
     ----------
     n_clusters : int, default=8
-        The number of clusters.
+        The number of clusters, at most 5,000.
     n_components : int, default=None
         The number of components. By default ``n_clusters``.
     metric : {"auto", "chi2", "hellinger", "cosine", "euclidean", "precomputed"}, \
@@ -153,8 +169,8 @@ default="auto"
         How fast affinity falls with distance.
     n_landmarks : int or "auto", default="auto"
         How many rows the kernel is decomposed on; the others are embedded as unseen
-        rows are. ``"auto"`` takes all of up to 4,000 rows, and otherwise 2,000 or ten
-        per cluster, whichever is more.
+        rows are. At most 20,000. ``"auto"`` takes all of up to 4,000 rows, and
+        otherwise ten per cluster, but from 2,000 to 6,000.
     n_init : int, default=2
         The number of k-means starts.
     random_state : int, RandomState instance or None, default=None
@@ -204,7 +220,7 @@ default="auto"
 
     def _fit_projection(self, affinity: np.ndarray, rng: np.random.RandomState) -> None:
         def centered_times(columns: np.ndarray) -> np.ndarray:
-            image = affinity @ (columns - columns.mean(axis=0))
+            image = _product(affinity, columns - columns.mean(axis=0))
             return image - image.mean(axis=0)
 
         values, vectors = leading_eigenpairs(
@@ -214,8 +230,9 @@ default="auto"
         self._origin = row_sums(affinity) / len(affinity) @ self._projection
 
     def _project(self, affinity: np.ndarray) -> np.ndarray:
-        dtype = affinity.dtype
-        return affinity @ self._projection.astype(dtype) - self._origin.astype(dtype)
+        return _product(affinity, self._projection) - self._origin.astype(
+            affinity.dtype
+        )
 
 
 class SpectralDiscovery(KernelDiscovery):
@@ -228,7 +245,7 @@ class SpectralDiscovery(KernelDiscovery):
     Parameters
     ----------
     n_clusters : int, default=8
-        The number of clusters.
+        The number of clusters, at most 5,000.
     n_components : int, default=None
         The number of eigenvectors. By default ``n_clusters``.
     metric : str, default="auto"
@@ -286,7 +303,7 @@ class SpectralDiscovery(KernelDiscovery):
     def _fit_projection(self, affinity: np.ndarray, rng: np.random.RandomState) -> None:
         weights = row_sums(affinity)[:, np.newaxis] ** -0.5
         values, vectors = leading_eigenpairs(
-            lambda columns: weights * (affinity @ (weights * columns)),
+            lambda columns: weights * _product(affinity, weights * columns),
             len(affinity),
             self._n_features_out,
             rng,
@@ -295,4 +312,4 @@ class SpectralDiscovery(KernelDiscovery):
 
     def _project(self, affinity: np.ndarray) -> np.ndarray:
         # A row's own degree only scales it, and unit length undoes that.
-        return unit_rows(affinity @ self._projection.astype(affinity.dtype))
+        return unit_rows(_product(affinity, self._projection))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sklearn_odisc._blocks import map_threads, row_blocks
+from sklearn_odisc._blocks import map_threads, reserve_cores, row_blocks
 from sklearn_odisc._matrices import Rows, squared_norms, to_dense
 
 # Three seeds a cluster leave hardly any true cluster without one.
@@ -33,6 +33,7 @@ class Clustering(NamedTuple):
     inertia: float
 
 
+@reserve_cores()
 def kmeans(
     X: Rows,
     n_clusters: int,
@@ -184,7 +185,7 @@ def _merge_centers(
         surplus = len(centers) - n_clusters
         ceiling = np.partition(costs, surplus - 1)[surplus - 1]
         mutual = mutual[costs[mutual] <= ceiling][:surplus]
-        kept = mutual if len(mutual) else costs.argmin(keepdims=True)
+        kept = mutual if len(mutual) else np.array([costs.argmin()])
         gone = partners[kept]
         weights[kept] += weights[gone]
         pull = (weights[gone] / weights[kept])[:, np.newaxis]

@@ -22,8 +22,8 @@ from sklearn_odisc._validation import check_option
 ROW_METRICS = ("auto", "euclidean", "cosine", "hellinger")
 HISTOGRAM_METRICS = ("hellinger", "chi2")
 MIN_HISTOGRAM_COLUMNS = 32
-# Sparse rows fuller than this are quicker as dense ones.
-DENSE_ABOVE = 0.15
+# Sparse rows that are fuller, or have fewer cells, are quicker as dense ones.
+DENSE_ABOVE, SMALL_CELLS = 0.15, 2**16
 # The worst error of a χ² distance, as a share of its range. Less changes no score.
 CHI2_ERROR = 0.01
 # Evenly spaced rows from which the centre, the spread and the poles are taken.
@@ -65,7 +65,9 @@ class MetricSpace:
         self.metric = metric
         probe = X[:: -(-X.shape[0] // PROBE_ROWS)]
         n_cells = X.shape[0] * X.shape[1]
-        self.is_sparse = sparse.issparse(X) and X.nnz < DENSE_ABOVE * n_cells > 2**20
+        self.is_sparse = sparse.issparse(X) and X.nnz < DENSE_ABOVE * (
+            n_cells - SMALL_CELLS
+        )
         self.poles = np.ones(1)
         if metric == "chi2":
             shares = unit_rows(probe.astype(np.float64), norm=1)
@@ -111,17 +113,17 @@ class MetricSpace:
         return row_blocks(n_rows, value_bytes * self.row_values, min_rows=min_rows)
 
     def map(self, X: Rows) -> Rows:
-        """Map one block of rows, in the type that inference uses."""
+        """Map one block of rows, in the type that inference uses. It may be ``X``."""
         X = self._normalize(X, self.inference_dtype(X))
         if self.offset is not None:
             X = self._subtract(X, self.offset.astype(X.dtype))
         if self.metric in HISTOGRAM_METRICS:
             return X
         limit = min(LARGEST_VALUE * self.scale, float(np.finfo(X.dtype).max))
-        values = np.clip(stored_values(X), -limit, limit)
-        if self.scale != 1:
-            values /= self.scale
-        return with_values(X, values)
+        values = stored_values(X)
+        if self.scale == 1 and _sum_of_squares(values) < limit**2:
+            return X
+        return with_values(X, np.clip(values, -limit, limit) / self.scale)
 
     def map_for_fit(self, X: Rows, indices: np.ndarray) -> Rows:
         """Map the chosen rows to float32, a block at a time."""
@@ -158,6 +160,13 @@ class MetricSpace:
             return X - row
         ones = sparse.csr_array(np.ones((X.shape[0], 1), dtype=X.dtype))
         return X - ones @ sparse.csr_array(row[np.newaxis])
+
+
+def _sum_of_squares(values: np.ndarray) -> float:
+    """Take the quickest pass that bounds every value; ``inf`` on overflow."""
+    flat = values.ravel(order="K")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(flat @ flat)
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

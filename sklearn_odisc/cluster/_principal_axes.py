@@ -1,9 +1,11 @@
-"""Principal component analysis of dense or sparse rows, which are never centred."""
+"""Principal component analysis of dense or sparse rows, which stay sparse."""
 
+from functools import partial, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from sklearn_odisc._blocks import map_threads
 from sklearn_odisc._matrices import Rows, scale_rows, squared_norms
 from sklearn_odisc.cluster._base import MAX_FIT_VALUES, sample_indices
 from sklearn_odisc.cluster._eigen import leading_eigenpairs
@@ -12,6 +14,10 @@ from sklearn_odisc.cluster._metric_space import MetricSpace, bulk_limit
 # More rows than this hardly turn the leading components.
 MAX_ROWS = 20_000
 MIN_ROWS_PER_COMPONENT = 10
+# Each part of the rows returns a whole table of axes, so there are few parts.
+MAX_PARTS = 4
+# Up to here, forming the scatter matrix costs less than passes over the rows.
+MAX_SCATTER_COLUMNS = 512
 
 
 class PrincipalAxes(NamedTuple):
@@ -22,7 +28,13 @@ class PrincipalAxes(NamedTuple):
 
     @classmethod
     def fit(
-        cls, space: MetricSpace, X: Rows, n_components: int, rng: np.random.RandomState
+        cls,
+        space: MetricSpace,
+        X: Rows,
+        n_components: int,
+        rng: np.random.RandomState,
+        *,
+        rough: bool = False,
     ) -> tuple[Self, np.ndarray]:
         """Find the axes of the mapped rows or a sample, and those rows' coordinates."""
         room = int(min(MAX_ROWS, MAX_FIT_VALUES / space.row_values))
@@ -31,11 +43,17 @@ class PrincipalAxes(NamedTuple):
         rows = _shorten_outliers(sample)
         mean = np.full(rows.shape[0], 1 / rows.shape[0], dtype=rows.dtype) @ rows
 
-        def scatter_times(columns: np.ndarray) -> np.ndarray:
-            scores = rows @ columns - mean @ columns
-            return rows.T @ scores - np.outer(mean, scores.sum(axis=0))
-
-        columns = leading_eigenpairs(scatter_times, rows.shape[1], n_components, rng)[1]
+        cuts = space.blocks(rows.shape[0], min_rows=-(-rows.shape[0] // MAX_PARTS))
+        parts = [rows] if len(cuts) == 1 else [rows[cut] for cut in cuts]
+        n_columns = rows.shape[1]
+        is_narrow = n_columns <= min(MAX_SCATTER_COLUMNS, rows.shape[0])
+        if is_narrow and not space.is_sparse:
+            multiply = _scatter(parts, mean).dot
+        else:
+            multiply = partial(_scatter_times, parts, mean)
+        columns = leading_eigenpairs(
+            multiply, n_columns, n_components, rng, rough=rough
+        )[1]
         axes = cls(columns, mean @ columns)
         return axes, axes.project(sample)
 
@@ -43,6 +61,27 @@ class PrincipalAxes(NamedTuple):
         """Give mapped rows their coordinates, in their own type."""
         columns = self.columns.astype(mapped.dtype, copy=False)
         return mapped @ columns - self.origin.astype(mapped.dtype)
+
+
+def _scatter(parts: list[np.ndarray], mean: np.ndarray) -> np.ndarray:
+    def of(part: np.ndarray) -> np.ndarray:
+        centered = part - mean
+        return centered.T @ centered
+
+    return reduce(np.add, map_threads(of, parts))
+
+
+def _scatter_times(
+    parts: list[Rows], mean: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    origin = mean @ columns
+
+    def through(part: Rows) -> tuple[np.ndarray, np.ndarray]:
+        scores = part @ columns - origin
+        return part.T @ scores, scores.sum(axis=0)
+
+    images, totals = zip(*map_threads(through, parts), strict=True)
+    return reduce(np.add, images) - np.outer(mean, sum(totals))
 
 
 def _shorten_outliers(X: Rows) -> Rows:

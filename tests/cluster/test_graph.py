@@ -11,6 +11,7 @@ from sklearn_odisc.cluster import GraphDiscovery
 from sklearn_odisc.cluster._merge_tree import Groups, merge_greedily
 from sklearn_odisc.cluster._neighbor_graph import Background, NeighborGraph
 from sklearn_odisc.metrics import clustering_accuracy, purity_score
+from sklearn_odisc.pairwise import nearest_neighbors
 
 
 def make_embeddings(sizes, noise=1.0, seed=0):
@@ -151,7 +152,7 @@ def test_bad_parameters_are_named(options):
 def test_each_merge_is_the_best_by_a_count_from_scratch(seed):
     rng = np.random.RandomState(seed)
     X = make_embeddings([40, 25, 15], noise=2, seed=seed)[0].astype(np.float32)
-    graph, background = NeighborGraph.of(X, 8), Background.of(X, rng)
+    graph, background = NeighborGraph.of(X, 8, rng), Background.of(X, rng)
     weights, masses = graph.weights(background), np.ones(len(X))
     leaves = KMeans(14, random_state=0).fit_predict(X)
     tree = merge_greedily(Groups(graph, weights, masses, leaves, background))
@@ -182,3 +183,12 @@ def test_bursts_of_real_embeddings(data_dir):
     plain = clustering_accuracy(y, fit(X).labels_)
     X, y = in_bursts(X, y, 20)
     assert clustering_accuracy(y, fit(X).labels_) > max(0.9, plain - 0.03)
+
+
+def test_the_search_by_cell_finds_nearly_every_neighbour(data_dir):
+    X = load_embeddings(data_dir, "objects45")[0].astype(np.float32)
+    graph = NeighborGraph.of(X, 25, np.random.RandomState(0))
+    exact = nearest_neighbors(X, 25)[1]
+    assert 0.97 < (graph.distances <= exact[:, -1:] * 1.0001).mean() < 1
+    listed = ((X[:50, np.newaxis] - X[graph.neighbors[:50]]) ** 2).sum(axis=2)
+    assert_allclose(graph.distances[:50], listed, atol=0.05)
