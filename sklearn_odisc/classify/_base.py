@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_odisc._blocks import map_rows, row_blocks
 from sklearn_odisc._matrices import Rows
-from sklearn_odisc.classify._frame import Frame, Points, check_size, class_members
+from sklearn_odisc.classify._classes import check_size, class_members
+from sklearn_odisc.classify._frame import Frame, Points
 
 # Tall enough for the matrix products to run at full rate.
 _MIN_BLOCK_ROWS = 256

@@ -8,7 +8,8 @@ from scipy.special import log_softmax
 from sklearn_odisc._matrices import Rows
 from sklearn_odisc._validation import check_option
 from sklearn_odisc.classify._base import QuadraticClassifier
-from sklearn_odisc.classify._frame import Classes, Points, rough_frame, summarize
+from sklearn_odisc.classify._classes import Classes, summarize
+from sklearn_odisc.classify._frame import Points, rough_frame
 from sklearn_odisc.classify._quadratic import Spectrum, class_spectra
 from sklearn_odisc.classify._student import paper_model
 from sklearn_odisc.classify._tuning import tune
@@ -70,7 +71,7 @@ class BayesianTClassifier(QuadraticClassifier):
         What is then added to them, before the log priors; 0 in the paper's form.
     n_features_in_ : int
         The number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if ``X`` had string column names.
 
     References

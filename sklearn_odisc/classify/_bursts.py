@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from sklearn_odisc._matrices import Rows
-from sklearn_odisc.classify._frame import Frame, evenly_spaced, map_classes
+from sklearn_odisc.classify._classes import map_classes
+from sklearn_odisc.classify._frame import Frame, evenly_spaced
 
 # With fewer features, or with many more rows than features, rows coincide by chance
 # and how often they do is information.

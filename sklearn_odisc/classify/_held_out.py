@@ -13,7 +13,8 @@ from typing import Self
 import numpy as np
 
 from sklearn_odisc._matrices import squared_norms
-from sklearn_odisc.classify._frame import Classes, Points, map_classes
+from sklearn_odisc.classify._classes import Classes, map_classes
+from sklearn_odisc.classify._frame import Points
 from sklearn_odisc.classify._quadratic import Spectrum, decompose, distances_to_means
 
 _N_FOLDS = 10

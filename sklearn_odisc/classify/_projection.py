@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from sklearn_odisc.classify._base import QuadraticClassifier
-from sklearn_odisc.classify._frame import Points, rough_frame, summarize
+from sklearn_odisc.classify._classes import summarize
+from sklearn_odisc.classify._frame import Points, rough_frame
 from sklearn_odisc.classify._quadratic import (
     Form,
     QuadraticForms,
@@ -56,7 +57,7 @@ class ProjectionDistanceClassifier(QuadraticClassifier):
         The class labels.
     n_features_in_ : int
         The number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if ``X`` had string column names.
 
     References

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sklearn_odisc._matrices import squared_norms
-from sklearn_odisc.classify._frame import Classes, Points, map_classes
+from sklearn_odisc.classify._classes import Classes, map_classes
+from sklearn_odisc.classify._frame import Points
 
 # |z|² - 2 z·m + |m|² has lost four digits when it is this much smaller than |m|².
 _CANCELLATION = 1e-4

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from sklearn_odisc.classify._frame import Classes, Points
+from sklearn_odisc.classify._classes import Classes
+from sklearn_odisc.classify._frame import Points
 from sklearn_odisc.classify._quadratic import Form, QuadraticForms, Spectrum
 
 

@@ -10,12 +10,11 @@ from sklearn_odisc._blocks import row_blocks
 from sklearn_odisc._matrices import Rows, to_dense
 from sklearn_odisc.classify._bursts import thin_bursts
 from sklearn_odisc.classify._calibration import Calibration, calibrate
+from sklearn_odisc.classify._classes import Classes, summarize
 from sklearn_odisc.classify._frame import (
-    Classes,
     Frame,
     centred_frame,
     evenly_spaced,
-    summarize,
     warn_of_far_rows,
 )
 from sklearn_odisc.classify._held_out import HeldOutRows, flatten_tail

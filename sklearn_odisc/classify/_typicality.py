@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from sklearn_odisc.classify._frame import Classes, Points, evenly_spaced
+from sklearn_odisc.classify._classes import Classes
+from sklearn_odisc.classify._frame import Points, evenly_spaced
 from sklearn_odisc.classify._held_out import HeldOutRows
 from sklearn_odisc.classify._quadratic import distances_to_means
 

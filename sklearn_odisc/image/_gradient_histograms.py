@@ -113,7 +113,7 @@ def add_gradients(frames: np.ndarray, histograms: np.ndarray) -> None:
     bins = direction.astype(np.int32)
     bins &= _N_DIRECTIONS - 1
     bins += _FIRST_BINS
-    bins += np.arange(0, histograms.size, histograms[0].size, np.int32)[:, None, None]
+    bins += np.arange(len(frames), dtype=np.int32)[:, None, None] * histograms[0].size
     strength = np.square(falling, out=falling)
     strength += np.square(rising, out=rising)
     np.add.at(histograms.ravel(), bins.ravel(), np.sqrt(strength, out=strength).ravel())

@@ -208,6 +208,6 @@ def test_multi_label_scorers_read_the_shares(fitted, scenes):
 
 def test_msrc2_scenes_score_far_above_one_label_each(data_dir):
     data = load_msrc2(data_dir / "msrc2")
-    shares = RegionDiscovery(21, random_state=0).fit_transform(data.paths[:120])
-    target = data.target[:120]
+    regions = RegionDiscovery(21, size=140, random_state=0)
+    shares, target = regions.fit_transform(data.paths[:120]), data.target[:120]
     assert oracle_f1(target, shares) > oracle_f1(target, shares.argmax(axis=1)) + 0.15
