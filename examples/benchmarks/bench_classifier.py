@@ -28,6 +28,7 @@ from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from sklearn_odisc.classify import BayesianTClassifier
 from sklearn_odisc.image import GradientDirections
@@ -159,7 +160,15 @@ def bench_unknown():
 
 def qda_search():
     grid = {"shrinkage": np.linspace(0.05, 0.95, 10)}
-    return GridSearchCV(QDA(solver="eigen", tol=0), grid, cv=5)
+    search = GridSearchCV(QDA(solver="eigen", tol=0), grid, cv=5, n_jobs=-1)
+    return search.fit(*datasets.load_iris(return_X_y=True))  # Starts the workers.
+
+
+def best_time(call):
+    """Take the better of one BLAS thread and all, since QDA may be faster with one."""
+    with threadpool_limits(1):
+        single, _ = timed(call, repeats=20, patience=0.3)
+    return min(single, timed(call, repeats=20, patience=0.3)[0])
 
 
 def bench_speed():
@@ -179,8 +188,8 @@ def bench_speed():
     peer, _ = timed(lambda: search.fit(X, y))
     report_speedup("fit, against a grid search of QDA", ours, peer, at_least=5)
     for name, queries, target in [("10,000 rows", X_test, 3), ("1 row", X_test[:1], 1)]:
-        ours, _ = timed(partial(model.predict, queries), repeats=5)
-        peer, _ = timed(partial(search.best_estimator_.predict, queries), repeats=5)
+        ours = best_time(partial(model.predict, queries))
+        peer = best_time(partial(search.best_estimator_.predict, queries))
         report_speedup(f"predict, {name}, against QDA", ours, peer, at_least=target)
 
 
@@ -201,16 +210,18 @@ def bench_sizes():
         paper = BayesianTClassifier("isotropic", prior_strength=n_features)
         qda = QDA(solver="eigen", shrinkage=0.5, tol=0)
         target = 2 if n_rows == 100_000 else 1
+        seconds = [timed(partial(m.fit, X, y))[0] for m in (tuned, qda_search())]
+        shape = f"{n_rows:,} × {n_features}"
+        report_speedup(f"{shape}: tuned fit, grid search", *seconds, at_least=target)
         for name, ours, peer, method, arguments, at_least in [
-            ("tuned fit, grid search", tuned, qda_search(), "fit", (X, y), target),
             ("eq 4 fit, QDA", paper, qda, "fit", (X, y), target),
             ("tuned predict, QDA", tuned, qda, "predict", (X,), target),
             ("one row, QDA", tuned, qda, "predict", (X[:1],), 1),
         ]:
             calls = [partial(getattr(m, method), *arguments) for m in (ours, peer)]
-            seconds = [timed(call, repeats=20, patience=0.4)[0] for call in calls]
-            what = f"{n_rows:,} × {n_features}: {name}"
-            report_speedup(what, *seconds, at_least=at_least)
+            report_speedup(
+                f"{shape}: {name}", *map(best_time, calls), at_least=at_least
+            )
 
 
 def bench_wide():
