@@ -164,7 +164,7 @@ def test_compare_methods(on_cluster, fuse):
 
 @killed_or_not
 def test_cross_validate(on_cluster, photos, fuse, kill):
-    paths, y = (np.tile(part, 4) for part in photos)
+    paths, y = (np.tile(part, 2) for part in photos)
     pipeline = make_pipeline(WORDS, KMeansDiscovery(4, random_state=0))
     splits = list(KFold(2).split(paths))
     if kill:

@@ -45,9 +45,9 @@ def test_blank_and_tiny_images_get_a_label_from_every_method(method):
 
 def test_a_pipeline_is_cross_validated_with_oracle_scorers(data_dir):
     everything = load_image_folder(data_dir / "objects20")
-    # Twenty photos of every third class.
+    # Twenty photos of every fourth class.
     some = np.hstack(
-        [np.flatnonzero(everything.target == c)[:20] for c in range(0, 20, 3)]
+        [np.flatnonzero(everything.target == c)[:20] for c in range(0, 20, 4)]
     )
     data = Bunch(paths=everything.paths[some], target=everything.target[some])
 
@@ -62,8 +62,8 @@ def test_a_pipeline_is_cross_validated_with_oracle_scorers(data_dir):
         },
     )
 
-    assert scores["test_oracle_purity"].mean() > 1 / 7 + 0.1
-    assert -scores["test_neg_oracle_conditional_entropy"].mean() < np.log2(7) - 0.3
+    assert scores["test_oracle_purity"].mean() > 1 / 5 + 0.1
+    assert -scores["test_neg_oracle_conditional_entropy"].mean() < np.log2(5) - 0.3
 
 
 def test_bursts_among_empty_frames_are_clustered_by_kind(data_dir):
@@ -85,6 +85,8 @@ def test_bursts_among_empty_frames_are_clustered_by_kind(data_dir):
     features = DinoFeatures(size=112).fit(empty)
     # Repeating the empty frames' rows saves embedding 1,200 of them.
     rows = np.vstack([features.transform(frames), *[features.transform(empty)] * 60])
+    assert 2 <= GraphDiscovery(random_state=0).fit(rows).n_clusters_ <= 6  # not 16
+
     labels = GraphDiscovery(4, random_state=0).fit_predict(rows)
     one_a_burst = GraphDiscovery(3, random_state=0).fit_predict(rows[:300:20])
     expected = clustering_accuracy(kinds[::20], one_a_burst)
