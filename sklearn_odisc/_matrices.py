@@ -48,6 +48,13 @@ def squared_norms(X: Rows) -> np.ndarray:
     return np.einsum("ij,ij->i", X, X)
 
 
+def sum_of_squares(X: Rows) -> float:
+    """Bound every value in the quickest pass. Overflow gives ``inf``."""
+    values = stored_values(X).ravel(order="K")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(values @ values)
+
+
 def scale_rows(X: Rows, factors: np.ndarray) -> Rows:
     """Multiply each dense or CSR row by its factor."""
     if sparse.issparse(X):

@@ -1,4 +1,4 @@
-"""All inner products between two sets of rows, as tiled matrix products."""
+"""Matrix products, cut into the shapes that run fastest."""
 
 from collections.abc import Callable, Iterator
 
@@ -15,6 +15,8 @@ SPARSE_PAIR_COST = 500
 # The most values that a dense panel of columns holds, before any expansion.
 PANEL_VALUES = 2**23
 MIN_PANEL_COLUMNS = 64
+# Below a million multiplications, OpenBLAS skips copying the operands into panels.
+SMALL_PRODUCT = 10**6 - 1
 
 
 def inner_products(
@@ -43,6 +45,20 @@ def inner_products(
     if symmetric:
         map_threads(lambda tile: _mirror(products, *tile), tiles)
     return products
+
+
+def narrow_product(X: Rows, columns: np.ndarray) -> np.ndarray:
+    """Compute ``X @ columns``, more quickly where there are few columns."""
+    n_rows = min(SMALL_PRODUCT // columns.size, 256) // 8 * 8
+    if sparse.issparse(X) or not 0 < n_rows < len(X) or not X.flags.c_contiguous:
+        return X @ columns
+    columns = np.ascontiguousarray(columns)
+    product = np.empty((len(X), columns.shape[1]), np.result_type(X, columns))
+    end = len(X) - len(X) % n_rows
+    stacked = product[:end].reshape(-1, n_rows, columns.shape[1])
+    np.matmul(X[:end].reshape(-1, n_rows, X.shape[1]), columns, out=stacked)
+    np.matmul(X[end:], columns, out=product[end:])
+    return product
 
 
 def tile_edges(n_rows: int) -> list[slice]:

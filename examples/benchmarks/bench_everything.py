@@ -104,7 +104,7 @@ def race(ours, peer):
     signal.setitimer(signal.ITIMER_REAL, allowed)
     try:
         return seconds, timed(peer, repeats=5, patience=0.3)[0] / seconds, True
-    except OutOfTime:
+    except (OutOfTime, SystemError):  # Numba wraps the first in the second.
         return seconds, allowed / seconds, False
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

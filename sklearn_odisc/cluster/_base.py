@@ -22,13 +22,19 @@ MAX_CLUSTERS = 5000
 class RowEstimator(BaseEstimator):
     """An estimator of dense or CSR rows."""
 
-    def _validate_rows(self, X: ArrayLike, *, reset: bool) -> Rows:
+    def _validate_rows(self, X: ArrayLike, *, reset: bool, finite: bool = True) -> Rows:
         """Check ``X`` and keep its type, so that a memory map is not copied."""
         if not reset:
             check_is_fitted(self, "labels_")
-        return without_duplicates(
-            validate_data(self, X, reset=reset, accept_sparse="csr", dtype="numeric")
+        rows = validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype="numeric",
+            ensure_all_finite=finite,
         )
+        return without_duplicates(rows)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

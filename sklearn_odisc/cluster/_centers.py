@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite
 
 from sklearn_odisc._blocks import map_rows, row_blocks
-from sklearn_odisc._matrices import Rows, squared_norms
+from sklearn_odisc._matrices import Rows, squared_norms, sum_of_squares
 from sklearn_odisc.cluster._base import BaseDiscovery
 from sklearn_odisc.cluster._lloyd import nearest_centers
 from sklearn_odisc.cluster._metric_space import MetricSpace
@@ -42,6 +44,20 @@ class CenterDiscovery(BaseDiscovery, ABC):
         if chosen is not None:
             blocks = [chosen[rows] for rows in blocks]
         return map_rows(lambda block: function(self._embed(block)), X, blocks)
+
+    def _answer(self, function: Callable[[Rows], Any], X: ArrayLike) -> Any:
+        """Check a user's rows, and apply ``function`` to their embedding."""
+        rows = self._validate_rows(X, reset=False, finite=False)
+
+        def answer(block: Rows) -> Any:
+            # Checked here, a block is read from memory once and not twice.
+            if block.dtype.kind == "f" and not np.isfinite(sum_of_squares(block)):
+                assert_all_finite(
+                    block, estimator_name=type(self).__name__, input_name="X"
+                )
+            return function(self._embed(block))
+
+        return map_rows(answer, rows, self._blocks(rows.shape[0]))
 
     def _embed_for_fit(self, X: Rows, chosen: np.ndarray) -> Rows:
         return self._map(lambda Z: Z.astype(np.float32, copy=False), X, chosen)

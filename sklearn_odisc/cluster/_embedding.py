@@ -84,8 +84,7 @@ class EmbeddingDiscovery(
         ndarray of shape (n_samples,)
             The nearest cluster.
         """
-        rows = self._validate_rows(X, reset=False)
-        return self._map(lambda Z: self._nearest(Z)[0], rows)
+        return self._answer(lambda Z: self._nearest(Z)[0], X)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Say how typical each row is of its cluster.
@@ -105,7 +104,7 @@ class EmbeddingDiscovery(
             distances = self._nearest(embedding)[1] + squared_norms(embedding)
             return -np.maximum(distances, 0, dtype=np.float64) * self._unit**2
 
-        return self._map(score, self._validate_rows(X, reset=False))
+        return self._answer(score, X)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Embed the rows.
@@ -120,7 +119,7 @@ class EmbeddingDiscovery(
         ndarray of shape (n_samples, n_components)
             The coordinates in which the clusters were found.
         """
-        return self._map(lambda Z: Z * self._unit, self._validate_rows(X, reset=False))
+        return self._answer(lambda Z: Z * self._unit, X)
 
     def _fit_space(self, X: Rows) -> None:
         self._space = MetricSpace(self.metric_, X)

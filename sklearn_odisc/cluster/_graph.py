@@ -172,7 +172,7 @@ class GraphDiscovery(CenterDiscovery):
         ndarray of shape (n_samples,)
             The cluster of the nearest leaf.
         """
-        return self._map(self._clusters_of, self._validate_rows(X, reset=False))
+        return self._answer(self._clusters_of, X)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Say how typical each row is of its cluster.
@@ -192,7 +192,7 @@ class GraphDiscovery(CenterDiscovery):
             offsets = embedding - self._cluster_means[self._clusters_of(embedding)]
             return -squared_norms(offsets) * self._unit**2
 
-        return self._map(score, self._validate_rows(X, reset=False))
+        return self._answer(score, X)
 
     def _check_parameters(self, X: Rows) -> int | None:
         """Return the number of clusters to find, or ``None`` if that is left to us."""

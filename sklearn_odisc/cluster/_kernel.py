@@ -1,6 +1,7 @@
 """Kernel PCA and normalised cuts, which reach unseen rows by the Nyström extension."""
 
 from abc import abstractmethod
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import Tags, check_scalar
 
 from sklearn_odisc._blocks import map_rows, map_threads, row_blocks
 from sklearn_odisc._matrices import Rows, row_sums, squared_norms, unit_rows
-from sklearn_odisc._products import TILE_ROWS, tile_edges
+from sklearn_odisc._products import TILE_ROWS, narrow_product, tile_edges
 from sklearn_odisc._validation import check_option
 from sklearn_odisc.cluster._base import MAX_CLUSTERS, sample_indices
 from sklearn_odisc.cluster._eigen import leading_eigenpairs
@@ -136,7 +137,9 @@ class KernelDiscovery(EmbeddingDiscovery):
 def _product(affinity: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Multiply in threads, in the affinities' type."""
     columns = columns.astype(affinity.dtype, copy=False)
-    return map_rows(lambda rows: rows @ columns, affinity, tile_edges(len(affinity)))
+    return map_rows(
+        partial(narrow_product, columns=columns), affinity, tile_edges(len(affinity))
+    )
 
 
 def mean_distance(distances: np.ndarray) -> float:

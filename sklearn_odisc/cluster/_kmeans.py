@@ -81,13 +81,12 @@ class KMeansDiscovery(EmbeddingDiscovery):
         ndarray of shape (n_samples, n_clusters)
             Euclidean distances from the normalised rows.
         """
-        rows = self._validate_rows(X, reset=False)
 
         def distances(mapped: Rows) -> np.ndarray:
             centers = self._centers.astype(mapped.dtype)
             return np.sqrt(squared_distances(mapped, centers)) * self._unit
 
-        return self._map(distances, rows)
+        return self._answer(distances, X)
 
     def _fit_embedding(self, X: Rows, rng: np.random.RandomState) -> Rows:
         return self._embed_sample(X, self._space.row_values, rng)

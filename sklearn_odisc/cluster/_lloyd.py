@@ -11,6 +11,7 @@ from scipy import sparse
 
 from sklearn_odisc._blocks import map_threads, reserve_cores, row_blocks
 from sklearn_odisc._matrices import Rows, squared_norms, to_dense
+from sklearn_odisc._products import narrow_product
 
 # Three seeds a cluster leave hardly any true cluster without one.
 SEEDS_PER_CLUSTER = 3
@@ -79,7 +80,7 @@ def nearest_centers(X: Rows, centers: np.ndarray) -> tuple[np.ndarray, np.ndarra
     blocks = _assignment_blocks(X, len(centers))
 
     def assign(rows: slice) -> None:
-        scores = (X if len(blocks) == 1 else X[rows]) @ weights
+        scores = narrow_product(X if len(blocks) == 1 else X[rows], weights)
         scores += offsets
         labels[rows] = nearest = scores.argmin(axis=1)
         partial_distances[rows] = scores[np.arange(len(scores)), nearest]

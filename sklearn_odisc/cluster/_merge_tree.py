@@ -15,9 +15,9 @@ from sklearn_odisc.pairwise import squared_distances
 # Below this spread of their distances, unrelated rows are all about equally far apart.
 UNIFORM_BACKGROUND = 0.11
 # Groups that no edge joins are still ordered by their likeness.
-LEAST_CONTACT = 6e-5
-# Among 1,000 rows, a group much smaller than this is a stray part of some kind.
-SMALL_GROUP = 7.5
+LEAST_CONTACT = 3e-5
+# A group much smaller than this is a stray part of some kind.
+SMALL_GROUP = 7.25
 # Distances are capped here, in units of the background, to stay within float32.
 LARGEST_DISTANCE = 1e6
 
@@ -35,7 +35,7 @@ class Linkage(NamedTuple):
         """Choose between distinct kinds, and kinds that shade into each other."""
         if background.spread < UNIFORM_BACKGROUND:
             # A large kind shows more of its varieties, so size speaks for merging.
-            return cls(likeness=1.5, size=0.75, extent=1.75, threshold=0.0)
+            return cls(likeness=0.85, size=0.75, extent=2.0, threshold=0.6)
         # Stray edges pile up between large groups, so their share speaks against it.
         threshold = -0.9 - 0.8 * float(np.log(n_rows))
         return cls(likeness=0.2, size=-0.8, extent=0.75, threshold=threshold)
@@ -103,7 +103,8 @@ class Groups:
 
         n_rows = float(masses.sum())
         self.linkage = Linkage.suited_to(background, n_rows)
-        self.small_group = SMALL_GROUP * (n_rows / 1000) ** 0.1
+        # Among a few dozen rows, even a handful are a kind.
+        self.small_group = min(SMALL_GROUP, n_rows**0.5)
 
     def evidence(self, rows: int | slice) -> np.ndarray:
         """Weigh the merge of these groups with every group. Positive is in favour."""

@@ -13,6 +13,7 @@ from sklearn_odisc._matrices import (
     Rows,
     stored_per_row,
     stored_values,
+    sum_of_squares,
     to_dense,
     unit_rows,
     with_values,
@@ -110,6 +111,8 @@ class MetricSpace:
         """Cut rows into blocks that fit the cache once they are mapped."""
         # Slicing a sparse matrix has a fixed cost that small blocks would not repay.
         value_bytes = 2 if self.is_sparse else 4
+        if self.metric == "euclidean" and self.offset is None and self.scale == 1:
+            value_bytes = 1  # The rows are only read.
         return row_blocks(n_rows, value_bytes * self.row_values, min_rows=min_rows)
 
     def map(self, X: Rows) -> Rows:
@@ -120,10 +123,9 @@ class MetricSpace:
         if self.metric in HISTOGRAM_METRICS:
             return X
         limit = min(LARGEST_VALUE * self.scale, float(np.finfo(X.dtype).max))
-        values = stored_values(X)
-        if self.scale == 1 and _sum_of_squares(values) < limit**2:
+        if self.scale == 1 and sum_of_squares(X) < limit**2:
             return X
-        return with_values(X, np.clip(values, -limit, limit) / self.scale)
+        return with_values(X, np.clip(stored_values(X), -limit, limit) / self.scale)
 
     def map_for_fit(self, X: Rows, indices: np.ndarray) -> Rows:
         """Map the chosen rows to float32, a block at a time."""
@@ -160,13 +162,6 @@ class MetricSpace:
             return X - row
         ones = sparse.csr_array(np.ones((X.shape[0], 1), dtype=X.dtype))
         return X - ones @ sparse.csr_array(row[np.newaxis])
-
-
-def _sum_of_squares(values: np.ndarray) -> float:
-    """Take the quickest pass that bounds every value; ``inf`` on overflow."""
-    flat = values.ravel(order="K")
-    with np.errstate(over="ignore", invalid="ignore"):
-        return float(flat @ flat)
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sklearn_odisc._blocks import map_threads
 from sklearn_odisc._matrices import Rows, scale_rows, squared_norms
+from sklearn_odisc._products import narrow_product
 from sklearn_odisc.cluster._base import MAX_FIT_VALUES, sample_indices
 from sklearn_odisc.cluster._eigen import leading_eigenpairs
 from sklearn_odisc.cluster._metric_space import MetricSpace, bulk_limit
@@ -60,7 +61,7 @@ class PrincipalAxes(NamedTuple):
     def project(self, mapped: Rows) -> np.ndarray:
         """Give mapped rows their coordinates, in their own type."""
         columns = self.columns.astype(mapped.dtype, copy=False)
-        return mapped @ columns - self.origin.astype(mapped.dtype)
+        return narrow_product(mapped, columns) - self.origin.astype(mapped.dtype)
 
 
 def _scatter(parts: list[np.ndarray], mean: np.ndarray) -> np.ndarray:
@@ -77,7 +78,7 @@ def _scatter_times(
     origin = mean @ columns
 
     def through(part: Rows) -> tuple[np.ndarray, np.ndarray]:
-        scores = part @ columns - origin
+        scores = narrow_product(part, columns) - origin
         return part.T @ scores, scores.sum(axis=0)
 
     images, totals = zip(*map_threads(through, parts), strict=True)

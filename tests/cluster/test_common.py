@@ -298,3 +298,15 @@ def test_pandas_in_and_out(method):
     assert list(result.columns) == list(model.get_feature_names_out())
     assert_array_equal(result.index, frame.index)
     assert_array_equal(model.predict(frame), model.labels_)
+
+
+@every_method
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_a_bad_value_in_the_last_block_is_refused(method, container, value, message):
+    X, _ = make_counts()
+    model = fit(method, X)
+    X = np.tile(X, (60, 1))
+    X[-1, -1] = value
+    with pytest.raises(ValueError, match=message):
+        model.predict(container(X))
