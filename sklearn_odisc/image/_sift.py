@@ -28,22 +28,44 @@ MIN_CONTRAST = 0.008
 SQRT_2 = 2**0.5
 
 
-def direction_maps(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Write each gradient as a sum along the two nearest of eight directions.
+def _gradient_parts(slopes: np.ndarray) -> np.ndarray:
+    """Split x and y slopes into eight maps, from which the directions follow linearly.
+
+    The first four are the lengths along +x, +y, -x and -y. The rest are the lesser of
+    each of those and the next. Pooling these takes a third of the passes over the
+    pixels that pooling the directions themselves would.
+    """
+    parts = np.empty((N_DIRECTIONS, *slopes.shape[1:]), dtype=np.float32)
+    # NumPy vectorises the maximum of two arrays, but not of an array and a number.
+    parts[-1] = 0
+    np.maximum(slopes, parts[-1], out=parts[:2])
+    np.subtract(parts[:2], slopes, out=parts[2:4])
+    np.minimum(parts[:3], parts[1:4], out=parts[4:7])
+    np.minimum(parts[3], parts[0], out=parts[7])
+    return parts
+
+
+def _mixing() -> np.ndarray:
+    """The matrix that writes a gradient as a sum along its two nearest directions.
 
     Direction ``d`` is ``45 d`` degrees from the x axis, turning towards the y axis.
     """
-    slopes = np.empty((5, *x.shape), dtype=np.float32)
-    slopes[0], slopes[1], slopes[4] = x, y, x
-    np.negative(slopes[:2], out=slopes[2:4])
-    along, sideways = slopes[:4], slopes[1:]  # for the four axes in turn
-    maps = np.empty((N_DIRECTIONS, *x.shape), dtype=np.float32)
-    straight, diagonal = maps[0::2], maps[1::2]
-    np.subtract(along, np.abs(sideways, out=straight), out=straight)
-    np.minimum(along, sideways, out=diagonal)
-    diagonal *= SQRT_2
-    # NumPy vectorises the maximum of two arrays, but not of an array and a number.
-    return np.maximum(maps, np.zeros(x.shape, dtype=np.float32), out=maps)
+    mixing, same = np.zeros((N_DIRECTIONS, N_DIRECTIONS), dtype=np.float32), np.eye(4)
+    mixing[4:, 1::2] = SQRT_2 * same
+    # An axis keeps what the diagonals on either side of it leave.
+    mixing[:4, 0::2] = same
+    mixing[4:, 0::2] = -same - np.roll(same, 1, axis=1)
+    return mixing
+
+
+_MIXING = _mixing()
+
+
+def _directions(pooled_parts: np.ndarray) -> np.ndarray:
+    """Turn pooled parts, on the first axis, into directions on the last."""
+    strengths = pooled_parts.reshape(N_DIRECTIONS, -1).T @ _MIXING
+    np.abs(strengths, out=strengths)  # Rounding can leave a zero just below zero.
+    return strengths.reshape(*pooled_parts.shape[1:], N_DIRECTIONS)
 
 
 @lru_cache(maxsize=256)
@@ -64,21 +86,21 @@ def cells_along(length: int, step: int) -> int:
 def grid_histograms(image: np.ndarray, step: int) -> np.ndarray:
     """Pool a centred grid of descriptors, ``step`` cells apart, row by row."""
     down, across = (_tents(n, cells_along(n, step)) for n in image.shape)
-    cells = down @ direction_maps(*gradients(image)) @ across.T
-    cells = np.ascontiguousarray(cells.transpose(1, 2, 0))
+    cells = _directions(down @ _gradient_parts(gradients(image)) @ across.T)
     windows = sliding_window_view(cells, (N_CELLS, N_CELLS, N_DIRECTIONS))
     return windows[::step, ::step].reshape(-1, N_VALUES)
 
 
 def patch_histograms(patches: np.ndarray) -> np.ndarray:
     """Pool one descriptor from each of ``(PATCH_SIDE, PATCH_SIDE, n)`` patches."""
-    x = patches[1:-1, 2:] - patches[1:-1, :-2]
-    y = patches[2:, 1:-1] - patches[:-2, 1:-1]
-    side, _, n_patches = x.shape
+    side, n_patches = PATCH_SIDE - 2, patches.shape[2]
+    slopes = np.empty((2, side, side, n_patches), dtype=np.float32)
+    np.subtract(patches[1:-1, 2:], patches[1:-1, :-2], out=slopes[0])
+    np.subtract(patches[2:, 1:-1], patches[:-2, 1:-1], out=slopes[1])
     tents = _tents(side, N_CELLS)
-    rows = tents @ direction_maps(x, y).reshape(N_DIRECTIONS, side, -1)
-    cells = tents @ rows.reshape(N_DIRECTIONS, N_CELLS, side, n_patches)
-    return cells.transpose(3, 1, 2, 0).reshape(n_patches, N_VALUES)
+    rows = tents @ _gradient_parts(slopes).reshape(N_DIRECTIONS, side, -1)
+    cells = _directions(tents @ rows.reshape(N_DIRECTIONS, N_CELLS, side, n_patches))
+    return cells.transpose(2, 0, 1, 3).reshape(n_patches, N_VALUES)
 
 
 def root_normalise(histograms: np.ndarray) -> np.ndarray:
