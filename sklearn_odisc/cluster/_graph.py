@@ -26,7 +26,7 @@ from sklearn_odisc.cluster._lloyd import (
     nearest_centers,
     seed_centers,
 )
-from sklearn_odisc.cluster._merge_tree import Groups, MergeTree, merge_greedily
+from sklearn_odisc.cluster._merge_tree import MergeTree, grow_tree
 from sklearn_odisc.cluster._metric_space import MetricSpace, settle_metric
 from sklearn_odisc.cluster._neighbor_graph import NeighborGraph
 from sklearn_odisc.cluster._principal_axes import PrincipalAxes
@@ -135,7 +135,7 @@ class GraphDiscovery(CenterDiscovery):
         self.metric_ = settle_metric(self.metric, rows)
         self._space = MetricSpace(self.metric_, rows)
         with reserve_cores():
-            self._grow_tree(rows, self._fit_embedding(rows, rng), n_wanted, rng)
+            self._fit_tree(rows, self._fit_embedding(rows, rng), n_wanted, rng)
             self._leaf_sizes = np.bincount(self.leaves_)
             self._cut_tree(n_wanted and min(n_wanted, self.n_leaves_))
         return self
@@ -224,7 +224,7 @@ class GraphDiscovery(CenterDiscovery):
         mapped = self._space.map(block)
         return mapped if self._axes is None else self._axes.project(mapped)
 
-    def _grow_tree(
+    def _fit_tree(
         self,
         X: Rows,
         sample: np.ndarray,
@@ -253,8 +253,8 @@ class GraphDiscovery(CenterDiscovery):
         leaves = (np.cumsum(is_used) - 1)[leaves]
         if len(orphans):
             leaves[orphans] = nearest_centers(graph.points[orphans], self._centers)[0]
-        groups = Groups(graph, weights, masses, leaves, background)
-        self.children_, self.evidence_ = merge_greedily(groups)
+        tree = grow_tree(graph, weights, masses, leaves, background)
+        self.children_, self.evidence_ = tree
 
     @property
     def n_leaves_(self) -> int:

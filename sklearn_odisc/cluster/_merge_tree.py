@@ -1,6 +1,7 @@
 """Greedy merging of small groups of rows, by the evidence that two are of one kind."""
 
-from typing import NamedTuple, Self
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from sklearn_odisc.pairwise import squared_distances
 
 # Below this spread of their distances, unrelated rows are all about equally far apart.
 UNIFORM_BACKGROUND = 0.11
+# A group whose rows are this far apart, beside unrelated ones, is a heap and no kind.
+HEAP_DISTANCE, MAX_HEAP_SHARE = 0.8, 0.25
 # Groups that no edge joins are still ordered by their likeness.
 LEAST_CONTACT = 3e-5
 # A group much smaller than this is a stray part of some kind.
@@ -29,16 +32,18 @@ class Linkage(NamedTuple):
     size: float
     extent: float
     threshold: float
+    # Whether size is the share of all rows, and not their number.
+    is_relative: bool
 
-    @classmethod
-    def suited_to(cls, background: Background, n_rows: float) -> Self:
-        """Choose between distinct kinds, and kinds that shade into each other."""
-        if background.spread < UNIFORM_BACKGROUND:
-            # A large kind shows more of its varieties, so size speaks for merging.
-            return cls(likeness=0.85, size=0.75, extent=2.0, threshold=0.6)
-        # Stray edges pile up between large groups, so their share speaks against it.
-        threshold = -0.9 - 0.8 * float(np.log(n_rows))
-        return cls(likeness=0.2, size=-0.8, extent=0.75, threshold=threshold)
+
+# A large kind shows more of its varieties, so size speaks for merging.
+DISTINCT_KINDS = Linkage(
+    likeness=0.85, size=0.75, extent=2.0, threshold=0.6, is_relative=False
+)
+# Stray edges pile up between large groups, so size speaks against it.
+SHADED_KINDS = Linkage(
+    likeness=0.2, size=-0.8, extent=0.75, threshold=-0.9, is_relative=True
+)
 
 
 class MergeTree(NamedTuple):
@@ -74,6 +79,7 @@ class Groups:
         masses: np.ndarray,
         leaves: np.ndarray,
         background: Background,
+        linkage: Linkage,
     ) -> None:
         # The background is an upper quantile; this is nearer to the strangers' mean.
         unit = background.distance / (1 + 0.6 * min(background.spread, 1))
@@ -102,7 +108,12 @@ class Groups:
             np.add.at(self.cuts, pairs, weights / weights.shape[1])
 
         n_rows = float(masses.sum())
-        self.linkage = Linkage.suited_to(background, n_rows)
+        self.linkage, self.offset = linkage, -linkage.threshold
+        if linkage.is_relative:
+            self.offset -= linkage.size * float(np.log(n_rows))
+        # After each merge, the union's share of all rows if it is a mere heap.
+        self.heaps: list[float] = []
+        self.n_rows = n_rows
         # Among a few dozen rows, even a handful are a kind.
         self.small_group = min(SMALL_GROUP, n_rows**0.5)
 
@@ -129,7 +140,7 @@ class Groups:
             + linkage.likeness * np.log(likeness)
             + linkage.size * np.log(size)
             + linkage.extent * np.log(extent)
-            - linkage.threshold
+            + self.offset
         )
 
     def merge(self, kept: int, gone: int) -> None:
@@ -141,6 +152,7 @@ class Groups:
         self.within[kept] = _pooled(
             self.within[kept], self.within[gone], self.between[kept, gone], share
         )
+        self.heaps.append(size / self.n_rows * (self.within[kept] > HEAP_DISTANCE))
         self.cohesion[kept] = _cohesion(self.within[kept], size)
         between = (1 - share) * self.between[kept] + share * self.between[gone]
         self.between[kept] = self.between[:, kept] = between
@@ -159,6 +171,25 @@ def _cohesion(within: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Find the length of a group's mean, less most of what a few rows add by chance."""
     n_pairs = sizes * (sizes - 0.6) + 1.2
     return np.sqrt(np.maximum(1 - (within * sizes * sizes + 0.6) / n_pairs, 0.02))
+
+
+def grow_tree(
+    graph: NeighborGraph,
+    weights: np.ndarray,
+    masses: np.ndarray,
+    leaves: np.ndarray,
+    background: Background,
+) -> MergeTree:
+    """Merge the leaves as distinct kinds if that suits them, and else as shaded."""
+    groups_for = partial(Groups, graph, weights, masses, leaves, background)
+    if background.spread < UNIFORM_BACKGROUND:
+        groups = groups_for(DISTINCT_KINDS)
+        tree = merge_greedily(groups)
+        n_merges = len(tree.children) + 1 - tree.best_count()
+        if max(groups.heaps[:n_merges], default=0) <= MAX_HEAP_SHARE:
+            return tree
+        del groups
+    return merge_greedily(groups_for(SHADED_KINDS))
 
 
 def merge_greedily(groups: Groups) -> MergeTree:

@@ -8,7 +8,12 @@ from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from sklearn_odisc.cluster import GraphDiscovery
-from sklearn_odisc.cluster._merge_tree import Groups, merge_greedily
+from sklearn_odisc.cluster._merge_tree import (
+    DISTINCT_KINDS,
+    SHADED_KINDS,
+    Groups,
+    merge_greedily,
+)
 from sklearn_odisc.cluster._neighbor_graph import Background, NeighborGraph
 from sklearn_odisc.metrics import clustering_accuracy, purity_score
 from sklearn_odisc.pairwise import nearest_neighbors
@@ -53,6 +58,11 @@ def test_tight_kinds_are_not_taken_for_bursts(n_features, n_kinds):
     X, y = make_blobs(40 * n_kinds, n_features, centers=n_kinds, random_state=0)
     assert adjusted_rand_score(y, fit(X).labels_) == 1
     assert adjusted_rand_score(y, fit(X, n_kinds).labels_) == 1
+
+
+def test_faint_kinds_do_not_end_in_one_heap():
+    X, y = make_embeddings([500, 400, 300, 300, 200, 200, 150, 150], noise=3.6)
+    assert clustering_accuracy(y, fit(X).labels_) > 0.9
 
 
 def test_follows_curved_kinds():
@@ -149,16 +159,17 @@ def test_bad_parameters_are_named(options):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_each_merge_is_the_best_by_a_count_from_scratch(seed):
+@pytest.mark.parametrize("linkage", [DISTINCT_KINDS, SHADED_KINDS])
+def test_each_merge_is_the_best_by_a_count_from_scratch(seed, linkage):
     rng = np.random.RandomState(seed)
     X = make_embeddings([40, 25, 15], noise=2, seed=seed)[0].astype(np.float32)
     graph, background = NeighborGraph.of(X, 8, rng), Background.of(X, rng)
     weights, masses = graph.weights(background), np.ones(len(X))
     leaves = KMeans(14, random_state=0).fit_predict(X)
-    tree = merge_greedily(Groups(graph, weights, masses, leaves, background))
+    tree = merge_greedily(Groups(graph, weights, masses, leaves, background, linkage))
     for step, evidence in enumerate(tree.evidence):
         labels = tree.cut(14 - step)[leaves]
-        afresh = Groups(graph, weights, masses, labels, background).evidence(
+        afresh = Groups(graph, weights, masses, labels, background, linkage).evidence(
             slice(None)
         )
         np.fill_diagonal(afresh, -np.inf)
