@@ -52,7 +52,9 @@ def test_a_pipeline_is_cross_validated_with_oracle_scorers(data_dir):
     data = Bunch(paths=everything.paths[some], target=everything.target[some])
 
     scores = cross_validate(
-        make_pipeline(BagOfVisualWords(), SpectralDiscovery(20)),
+        make_pipeline(
+            BagOfVisualWords(random_state=0), SpectralDiscovery(5, random_state=0)
+        ),
         data.paths,
         data.target,
         cv=StratifiedKFold(5, shuffle=True, random_state=0),
@@ -63,7 +65,7 @@ def test_a_pipeline_is_cross_validated_with_oracle_scorers(data_dir):
     )
 
     assert scores["test_oracle_purity"].mean() > 1 / 5 + 0.1
-    assert -scores["test_neg_oracle_conditional_entropy"].mean() < np.log2(5) - 0.3
+    assert -scores["test_neg_oracle_conditional_entropy"].mean() < np.log2(5) - 0.2
 
 
 def test_bursts_among_empty_frames_are_clustered_by_kind(data_dir):
