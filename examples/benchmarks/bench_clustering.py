@@ -57,9 +57,9 @@ def peer_kernel(shares):
 
 
 def compare(counts, y):
-    """The peers get dense float32 rows, their fastest input, ready normalised."""
+    """The peers get float32 rows ready normalised: dense, or CSR for 20,000 words."""
     shares = normalize(counts.astype(np.float32), "l1").toarray()
-    roots = np.sqrt(shares)
+    roots = np.sqrt(shares) if shares.shape[1] <= 1000 else csr_array(shares).sqrt()
 
     def against(method, peer_seconds, peer_labels, target):
         seconds, models = over_seeds(

@@ -1,6 +1,6 @@
 """Compare GraphDiscovery with today's tools on DINOv2 embeddings.
 
-Name parts to run only those: accuracy, unseen_classes, speed, large.
+Name parts to run only those: accuracy, more_subsets, unseen_classes, speed, large.
 """
 
 import warnings
@@ -18,12 +18,12 @@ SEED = 2027
 FIRST_UNSEEN_CLASS = 30
 
 
-def benchmark_sets():
-    """Both full sets, and ten subsets of each, of which five are very unequal."""
-    rng = np.random.default_rng(SEED)
+def benchmark_sets(n_subsets=10, seed=SEED):
+    """Both full sets, and subsets of each, of which half are very unequal."""
+    rng = np.random.default_rng(seed)
     sets = [load_embeddings(name) for name in ("objects20", "objects45")]
     for X, y in sets[:2]:
-        for index in range(10):
+        for index in range(n_subsets):
             rows = draw_subset(y, rng, unequal=index % 2 == 1)
             sets.append((X[rows], y[rows]))
     return sets
@@ -36,7 +36,7 @@ def peer_accuracies(X, y):
         return {name: clustering_accuracy(y, m.fit_predict(X)) for name, m in peers}
 
 
-def score(sets):
+def score(sets, *, with_peers=True):
     """Report the error with k given, and how often "auto" does about as well."""
     accuracies, is_close = [], []
     for X, y in sets:
@@ -48,11 +48,13 @@ def score(sets):
             abs(auto.n_clusters_ - n_classes) <= 0.2 * n_classes
             and clustering_accuracy(y, auto.labels_) >= accuracies[-1] - 0.03
         )
-    peers = [peer_accuracies(X, y) for X, y in sets]
-    errors = {name: 1 - np.mean([row[name] for row in peers]) for name in peers[0]}
-    for name, error in errors.items():
-        report(f"Mean share misassigned, {name}", error)
-    half = min(errors.values()) / 2
+    half = None
+    if with_peers:
+        peers = [peer_accuracies(X, y) for X, y in sets]
+        errors = {name: 1 - np.mean([row[name] for row in peers]) for name in peers[0]}
+        for name, error in errors.items():
+            report(f"Mean share misassigned, {name}", error)
+        half = min(errors.values()) / 2
     report(
         "Mean share misassigned, GraphDiscovery", 1 - np.mean(accuracies), at_most=half
     )
@@ -75,6 +77,10 @@ def accuracy():
         counts = [model.n_clusters_ for model in models]
         auto = np.mean([clustering_accuracy(y, model.labels_) for model in models])
         report(f'  "auto", which counts {min(counts)} to {max(counts)}', auto)
+
+
+def more_subsets():
+    score(benchmark_sets(100, SEED + 1)[2:], with_peers=False)
 
 
 def unseen_classes():
@@ -123,4 +129,4 @@ def large():
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, unseen_classes, speed, large)
+    run_parts(accuracy, more_subsets, unseen_classes, speed, large)
