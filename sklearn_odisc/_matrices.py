@@ -51,8 +51,8 @@ def squared_norms(X: Rows) -> np.ndarray:
 def sum_of_squares(X: Rows) -> float:
     """Bound every value in the quickest pass. Overflow gives ``inf``."""
     values = stored_values(X).ravel(order="K")
-    with np.errstate(over="ignore", invalid="ignore"):
-        return float(values @ values)
+    # BLAS would wake its threads for this.
+    return float(np.einsum("i,i->", values, values))
 
 
 def scale_rows(X: Rows, factors: np.ndarray) -> Rows:

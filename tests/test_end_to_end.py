@@ -87,7 +87,7 @@ def test_bursts_among_empty_frames_are_clustered_by_kind(data_dir):
     features = DinoFeatures(size=112).fit(empty)
     # Repeating the empty frames' rows saves embedding 1,200 of them.
     rows = np.vstack([features.transform(frames), *[features.transform(empty)] * 60])
-    assert 2 <= GraphDiscovery(random_state=0).fit(rows).n_clusters_ <= 6  # not 16
+    assert 3 <= GraphDiscovery(random_state=0).fit(rows).n_clusters_ <= 5  # not 16
 
     labels = GraphDiscovery(4, random_state=0).fit_predict(rows)
     one_a_burst = GraphDiscovery(3, random_state=0).fit_predict(rows[:300:20])

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-OVERSAMPLING = 10
+OVERSAMPLING = 8
 MAX_BLOCKS, ROUGH_BLOCKS = 12, 2
 # The search stops when no wanted eigenvalue grows by more than this share.
-TOLERANCE = 1e-3
+TOLERANCE = 4e-3
 # Eigenvalues below this share of the largest are float32 rounding error.
 NEGLIGIBLE = 1e-6
 

@@ -18,7 +18,7 @@ from sklearn_odisc.cluster._base import (
     possible_clusters,
     sample_indices,
 )
-from sklearn_odisc.cluster._bursts import without_bursts
+from sklearn_odisc.cluster._bursts import burst_masses, without_bursts
 from sklearn_odisc.cluster._centers import CenterDiscovery
 from sklearn_odisc.cluster._hashing import distinct_rows
 from sklearn_odisc.cluster._lloyd import (
@@ -35,8 +35,6 @@ from sklearn_odisc.cluster._principal_axes import PrincipalAxes
 HISTOGRAM_COMPONENTS = 64
 # Other rows are reduced only if they are sparse or wider than this, to save time.
 MAX_COLUMNS, WIDE_COMPONENTS = 1024, 256
-# A burst counts as one row for this many, so that hundreds of empty frames are a kind.
-BURST_ROWS = 25
 ROWS_PER_LEAF, SPARE_LEAVES, LEAVES_PER_CLUSTER = 13, 32, 3
 # Merging holds three square tables of the leaves, which then take under 500 MB.
 MAX_LEAVES = 6000
@@ -240,7 +238,7 @@ class GraphDiscovery(CenterDiscovery):
         graph, counts, background = without_bursts(
             NeighborGraph.of(points, self.n_neighbors, rng), counts, n_wanted, rng
         )
-        masses = np.maximum(1, counts / max(BURST_ROWS, 4 * np.median(counts)))
+        masses = burst_masses(counts)
         weights = graph.weights(background)
         leaves = _find_leaves(graph.smoothed(weights), masses, n_wanted or 1, rng)
         self._centers = group_means(graph.points, leaves)

@@ -21,6 +21,8 @@ HEAP_DISTANCE, MAX_HEAP_SHARE = 0.8, 0.25
 LEAST_CONTACT = 3e-5
 # A group much smaller than this is a stray part of some kind.
 SMALL_GROUP = 7.25
+# A collapsed burst has no width, which is nothing against merging it.
+LEAST_EXTENT = 0.4
 # Distances are capped here, in units of the background, to stay within float32.
 LARGEST_DISTANCE = 1e6
 
@@ -31,6 +33,7 @@ class Linkage(NamedTuple):
     likeness: float
     size: float
     extent: float
+    most_extent: float
     threshold: float
     # Whether size is the share of all rows, and not their number.
     is_relative: bool
@@ -38,11 +41,21 @@ class Linkage(NamedTuple):
 
 # A large kind shows more of its varieties, so size speaks for merging.
 DISTINCT_KINDS = Linkage(
-    likeness=0.85, size=0.75, extent=2.0, threshold=0.6, is_relative=False
+    likeness=0.85,
+    size=0.75,
+    extent=2.0,
+    most_extent=4.0,
+    threshold=0.6,
+    is_relative=False,
 )
 # Stray edges pile up between large groups, so size speaks against it.
 SHADED_KINDS = Linkage(
-    likeness=0.2, size=-0.8, extent=0.75, threshold=-0.9, is_relative=True
+    likeness=0.1,
+    size=-0.4,
+    extent=1.0,
+    most_extent=np.inf,
+    threshold=-1.35,
+    is_relative=True,
 )
 
 
@@ -115,7 +128,7 @@ class Groups:
         self.heaps: list[float] = []
         self.n_rows = n_rows
         # Among a few dozen rows, even a handful are a kind.
-        self.small_group = min(SMALL_GROUP, n_rows**0.5)
+        self.small_group = min(SMALL_GROUP, len(masses) ** 0.5)
 
     def evidence(self, rows: int | slice) -> np.ndarray:
         """Weigh the merge of these groups with every group. Positive is in favour."""
@@ -133,13 +146,14 @@ class Groups:
         reach = self.reach[own] + share * (self.reach - self.reach[own]) + 1e-12
         # Two halves of a line are nearer than this; any more distance is a gap.
         span = np.minimum(between, 4 * (self.within[own] + self.within + reach))
-        extent = _pooled(self.within[own], self.within, span, share) / reach + 1e-12
+        extent = _pooled(self.within[own], self.within, span, share) / reach
+        extent = np.maximum(extent, LEAST_EXTENT)
         linkage = self.linkage
         return (
             np.log(contact)
             + linkage.likeness * np.log(likeness)
             + linkage.size * np.log(size)
-            + linkage.extent * np.log(extent)
+            + linkage.extent * np.log(np.minimum(extent, linkage.most_extent))
             + self.offset
         )
 

@@ -128,8 +128,12 @@ class MetricSpace:
         return with_values(X, np.clip(stored_values(X), -limit, limit) / self.scale)
 
     def map_for_fit(self, X: Rows, indices: np.ndarray) -> Rows:
-        """Map the chosen rows to float32, a block at a time."""
-        blocks = [indices[rows] for rows in self.blocks(len(indices))]
+        """Map the chosen rows to float32."""
+        # Stacking sparse blocks would cost more than the cache saves.
+        min_rows = len(indices) if self.is_sparse else 1
+        blocks = [
+            indices[rows] for rows in self.blocks(len(indices), min_rows=min_rows)
+        ]
         return map_rows(
             lambda block: self.map(block).astype(np.float32, copy=False), X, blocks
         )

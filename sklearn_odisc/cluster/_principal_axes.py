@@ -1,6 +1,6 @@
 """Principal component analysis of dense or sparse rows, which stay sparse."""
 
-from functools import partial, reduce
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -40,23 +40,28 @@ class PrincipalAxes(NamedTuple):
         """Find the axes of the mapped rows or a sample, and those rows' coordinates."""
         room = int(min(MAX_ROWS, MAX_FIT_VALUES / space.row_values))
         room = max(room, MIN_ROWS_PER_COMPONENT * n_components)
-        sample = space.map_for_fit(X, sample_indices(X.shape[0], room, rng))
-        rows = _shorten_outliers(sample)
-        mean = np.full(rows.shape[0], 1 / rows.shape[0], dtype=rows.dtype) @ rows
-
-        cuts = space.blocks(rows.shape[0], min_rows=-(-rows.shape[0] // MAX_PARTS))
-        parts = [rows] if len(cuts) == 1 else [rows[cut] for cut in cuts]
-        n_columns = rows.shape[1]
-        is_narrow = n_columns <= min(MAX_SCATTER_COLUMNS, rows.shape[0])
-        if is_narrow and not space.is_sparse:
-            multiply = _scatter(parts, mean).dot
+        chosen = sample_indices(X.shape[0], room, rng)
+        n_rows, n_columns = len(chosen), X.shape[1]
+        parts = map_threads(
+            lambda cut: space.map_for_fit(X, chosen[cut]),
+            space.blocks(n_rows, min_rows=-(-n_rows // MAX_PARTS)),
+        )
+        rows = _CenteredRows(parts)
+        if n_rows < n_columns:
+            # The rows' inner products have the same eigenvalues, and shorter vectors.
+            values, vectors = leading_eigenpairs(
+                rows.gram_times, n_rows, n_components, rng, rough=rough
+            )
+            columns = rows.transpose_times((vectors / values**0.5).astype(np.float32))
         else:
-            multiply = partial(_scatter_times, parts, mean)
-        columns = leading_eigenpairs(
-            multiply, n_columns, n_components, rng, rough=rough
-        )[1]
-        axes = cls(columns, mean @ columns)
-        return axes, axes.project(sample)
+            is_narrow = n_columns <= MAX_SCATTER_COLUMNS and not space.is_sparse
+            multiply = rows.scatter().dot if is_narrow else rows.scatter_times
+            _, columns = leading_eigenpairs(
+                multiply, n_columns, n_components, rng, rough=rough
+            )
+        columns = columns.astype(np.float64)
+        axes = cls(columns, rows.mean @ columns)
+        return axes, np.vstack(map_threads(axes.project, parts))
 
     def project(self, mapped: Rows) -> np.ndarray:
         """Give mapped rows their coordinates, in their own type."""
@@ -64,31 +69,43 @@ class PrincipalAxes(NamedTuple):
         return narrow_product(mapped, columns) - self.origin.astype(mapped.dtype)
 
 
-def _scatter(parts: list[np.ndarray], mean: np.ndarray) -> np.ndarray:
-    def of(part: np.ndarray) -> np.ndarray:
-        centered = part - mean
-        return centered.T @ centered
+class _CenteredRows:
+    """Products with float32 rows less their mean, one part of them to a thread."""
 
-    return reduce(np.add, map_threads(of, parts))
+    def __init__(self, parts: list[Rows]) -> None:
+        norms = map_threads(squared_norms, parts)
+        limit = bulk_limit(np.concatenate(norms))
+        # An outlier keeps its direction, but not a length that hides all the others.
+        self.parts = [
+            part
+            if squares.max() <= limit
+            else scale_rows(part, np.sqrt(limit / np.maximum(squares, limit)))
+            for part, squares in zip(parts, norms, strict=True)
+        ]
+        self.ends = np.cumsum([len(squares) for squares in norms])
+        n_rows = int(self.ends[-1])
+        self.mean = self._weighted_sums(np.full(n_rows, 1 / n_rows, dtype=np.float32))
 
+    def _weighted_sums(self, weights: np.ndarray) -> np.ndarray:
+        pairs = zip(self.parts, np.split(weights, self.ends[:-1]), strict=True)
+        return reduce(np.add, map_threads(lambda pair: pair[0].T @ pair[1], pairs))
 
-def _scatter_times(
-    parts: list[Rows], mean: np.ndarray, columns: np.ndarray
-) -> np.ndarray:
-    origin = mean @ columns
+    def times(self, columns: np.ndarray) -> np.ndarray:
+        images = map_threads(lambda part: narrow_product(part, columns), self.parts)
+        return np.vstack(images) - self.mean @ columns
 
-    def through(part: Rows) -> tuple[np.ndarray, np.ndarray]:
-        scores = narrow_product(part, columns) - origin
-        return part.T @ scores, scores.sum(axis=0)
+    def transpose_times(self, scores: np.ndarray) -> np.ndarray:
+        return self._weighted_sums(scores - scores.mean(axis=0))
 
-    images, totals = zip(*map_threads(through, parts), strict=True)
-    return reduce(np.add, images) - np.outer(mean, sum(totals))
+    def scatter_times(self, columns: np.ndarray) -> np.ndarray:
+        return self.transpose_times(self.times(columns))
 
+    def gram_times(self, scores: np.ndarray) -> np.ndarray:
+        return self.times(self.transpose_times(scores))
 
-def _shorten_outliers(X: Rows) -> Rows:
-    """Let an outlier keep its direction, but not a length that hides all the others."""
-    norms = squared_norms(X)
-    limit = bulk_limit(norms)
-    if norms.max() <= limit:
-        return X
-    return scale_rows(X, np.sqrt(limit / np.maximum(norms, limit)))
+    def scatter(self) -> np.ndarray:
+        def of(part: np.ndarray) -> np.ndarray:
+            centered = part - self.mean
+            return centered.T @ centered
+
+        return reduce(np.add, map_threads(of, self.parts))

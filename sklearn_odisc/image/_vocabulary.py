@@ -15,6 +15,8 @@ VARIANCE_FLOOR = 1e-4
 # A descriptor is compared with about this many words, however large the vocabulary.
 WORDS_PER_BRANCH = 1000
 LLOYD_STEPS = 10
+# The scores of this many descriptors stay near the cache.
+SCORE_ROWS = 512
 
 
 class Vocabulary(NamedTuple):
@@ -37,9 +39,10 @@ class Vocabulary(NamedTuple):
         for (start, stop), (first, last) in zip(
             pairwise([0, *ends]), pairwise(self.bounds.tolist()), strict=True
         ):
-            if start < stop:
-                scores = points[start:stop] @ self.words[:, first:last]
-                nearest[start:stop] = first + scores.argmax(axis=1)
+            for at in range(start, stop, SCORE_ROWS):
+                rows = slice(at, min(at + SCORE_ROWS, stop))
+                scores = points[rows] @ self.words[:, first:last]
+                nearest[rows] = first + scores.argmax(axis=1)
         return np.bincount(nearest, minlength=self.bounds[-1])
 
     def descriptors(self) -> np.ndarray:

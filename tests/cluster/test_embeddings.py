@@ -90,6 +90,18 @@ def test_pca_equals_scikit_learns(metric, container):
     assert_same_up_to_rotation(model.transform(container(TEST)), expected, 1e-2)
 
 
+@pytest.mark.parametrize("shape", [(150, 3000), (1500, 700)])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_pca_of_wide_rows_equals_scikit_learns(shape, container):
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(0.05, size=(5, shape[1]))
+    X = rng.poisson(rates[np.arange(shape[0]) % 5]).astype(float)
+    model = PCADiscovery(4, metric="euclidean", random_state=0).fit(container(X))
+    expected = PCA(4, svd_solver="full").fit_transform(X)
+    assert_allclose(model.components_ @ model.components_.T, np.eye(4), atol=1e-4)
+    assert_same_up_to_rotation(model.transform(container(X)), expected, 1e-3)
+
+
 @pytest.mark.parametrize("metric", [*NORMALIZED, "chi2"])
 def test_kernel_pca_equals_scikit_learns(metric):
     among, across = kernels(metric)

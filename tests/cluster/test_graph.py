@@ -15,6 +15,7 @@ from sklearn_odisc.cluster._merge_tree import (
     merge_greedily,
 )
 from sklearn_odisc.cluster._neighbor_graph import Background, NeighborGraph
+from sklearn_odisc.datasets import make_visual_words
 from sklearn_odisc.metrics import clustering_accuracy, purity_score
 from sklearn_odisc.pairwise import nearest_neighbors
 
@@ -60,6 +61,15 @@ def test_tight_kinds_are_not_taken_for_bursts(n_features, n_kinds):
     assert adjusted_rand_score(y, fit(X, n_kinds).labels_) == 1
 
 
+@pytest.mark.parametrize("n_clusters", ["auto", 8])
+@pytest.mark.parametrize("n_rows", [160, 640])
+def test_the_tight_cores_of_kinds_are_not_taken_for_bursts(n_clusters, n_rows):
+    X, y = make_visual_words(
+        n_rows, n_topics=8, mixing=0.003, return_X_y=True, random_state=0
+    )
+    assert clustering_accuracy(y, fit(X, n_clusters).labels_) > 0.9
+
+
 def test_faint_kinds_do_not_end_in_one_heap():
     X, y = make_embeddings([500, 400, 300, 300, 200, 200, 150, 150], noise=3.6)
     assert clustering_accuracy(y, fit(X).labels_) > 0.9
@@ -70,8 +80,12 @@ def test_follows_curved_kinds():
     assert adjusted_rand_score(y, fit(X, 2).labels_) == 1
 
 
-def test_one_cloud_is_one_kind():
-    assert fit(np.random.default_rng(0).normal(size=(600, 8))).n_clusters_ == 1
+@pytest.mark.parametrize("n_features", [2, 5, 10, 30])
+@pytest.mark.parametrize("sizes", [[600], [1200, 60, 20]])
+def test_a_large_cloud_is_one_kind(n_features, sizes):
+    centers = 12 * np.eye(len(sizes), n_features)
+    X, y = make_blobs(sizes, centers=centers, random_state=0)
+    assert adjusted_rand_score(y, fit(X).labels_) == 1
 
 
 def test_counts_kinds_that_shade_into_each_other():
