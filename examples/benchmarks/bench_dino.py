@@ -123,9 +123,9 @@ def neighbor_accuracy(X, y):
 
 
 def discovery_accuracies(X, y):
-    """With k given, on the whole set and on ten random subsets of its classes."""
+    """With k given, on the whole set and on 100 random subsets of its classes."""
     classes, rng = np.unique(y), np.random.default_rng(0)
-    subsets = [rng.permutation(classes)[: rng.integers(5, 20)] for _ in range(10)]
+    subsets = [rng.permutation(classes)[: rng.integers(5, 20)] for _ in range(100)]
     for subset in [classes, *subsets]:
         rows = np.isin(y, subset)
         labels = GraphDiscovery(len(subset), random_state=0).fit_predict(X[rows])

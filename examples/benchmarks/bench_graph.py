@@ -69,9 +69,9 @@ def accuracy():
     score(benchmark_sets())
     for name, target in (("objects20", 0.94), ("objects45", 0.96)):
         X, y = load_embeddings(name)
-        models = [GraphDiscovery(random_state=seed).fit(X) for seed in range(5)]
+        models = [GraphDiscovery(random_state=seed).fit(X) for seed in range(20)]
         found = [clustering_accuracy(y, m.cut(len(set(y))).labels_) for m in models]
-        what = f"{name}: accuracy, five seeds ({min(found):.3f} to {max(found):.3f})"
+        what = f"{name}: accuracy, 20 seeds ({min(found):.3f} to {max(found):.3f})"
         report(what, np.mean(found), at_least=target)
         report("  best peer", max(peer_accuracies(X, y).values()))
         counts = [model.n_clusters_ for model in models]

@@ -62,19 +62,21 @@ def million():
 def forced():
     """The large-data paths, on half of objects20, against the exact ones."""
 
-    def mean_score(score, method, X, y, **options):
-        models = [method(20, random_state=seed, **options) for seed in range(5)]
+    def mean_score(score, method, n_seeds, X, y, **options):
+        models = [method(20, random_state=seed, **options) for seed in range(n_seeds)]
         return np.mean([score(y, model.fit_predict(X)) for model in models])
 
     for method in (cluster.SpectralDiscovery, cluster.KernelPCADiscovery):
         bits = partial(
-            mean_score, conditional_entropy, method, *load_words("objects20")
+            mean_score, conditional_entropy, method, 5, *load_words("objects20")
         )
         exact, sampled = bits(), bits(n_landmarks=2000)
         what = f"{method.__name__}: bits lost ({exact:.3f} to {sampled:.3f})"
         report(what, sampled - exact, at_most=0.05)
     data = load_embeddings("objects20")
-    accuracy = partial(mean_score, clustering_accuracy, cluster.GraphDiscovery, *data)
+    accuracy = partial(
+        mean_score, clustering_accuracy, cluster.GraphDiscovery, 20, *data
+    )
     exact, sampled = accuracy(), accuracy(max_samples=2000)
     what = f"GraphDiscovery: points lost ({exact:.3f} to {sampled:.3f})"
     report(what, 100 * (exact - sampled), at_most=1)

@@ -59,7 +59,7 @@ class GraphDiscovery(CenterDiscovery):
     metric : {"auto", "euclidean", "cosine", "hellinger"}, default="auto"
         ``"auto"`` is Hellinger for non-negative rows of 32 or more columns, which it
         takes for histograms, and otherwise Euclidean.
-    n_neighbors : int, default=25
+    n_neighbors : int, default=20
         The number of edges from each row, but at most the root of the number of rows.
     max_samples : int, default=16000
         Past this many rows, the graph is built on a sample, and the other rows are
@@ -102,7 +102,7 @@ class GraphDiscovery(CenterDiscovery):
         n_clusters: int | str = "auto",
         *,
         metric: str = "auto",
-        n_neighbors: int = 25,
+        n_neighbors: int = 20,
         max_samples: int = 16_000,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:

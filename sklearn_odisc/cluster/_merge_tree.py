@@ -45,7 +45,7 @@ DISTINCT_KINDS = Linkage(
     size=0.75,
     extent=2.0,
     most_extent=4.0,
-    threshold=0.6,
+    threshold=0.7,
     is_relative=False,
 )
 # Stray edges pile up between large groups, so size speaks against it.
