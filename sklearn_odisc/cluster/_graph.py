@@ -21,11 +21,7 @@ from sklearn_odisc.cluster._base import (
 from sklearn_odisc.cluster._bursts import burst_masses, without_bursts
 from sklearn_odisc.cluster._centers import CenterDiscovery
 from sklearn_odisc.cluster._hashing import distinct_rows
-from sklearn_odisc.cluster._lloyd import (
-    group_means,
-    nearest_centers,
-    seed_centers,
-)
+from sklearn_odisc.cluster._lloyd import group_means, nearest_centers, seed_centers
 from sklearn_odisc.cluster._merge_tree import MergeTree, grow_tree
 from sklearn_odisc.cluster._metric_space import MetricSpace, settle_metric
 from sklearn_odisc.cluster._neighbor_graph import NeighborGraph
