@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import data_dir, load_embeddings, report, report_speedup, timed
+from harness import data_dir, load_embeddings, report, report_speedup, run_parts, timed
 from PIL import Image
 
 from sklearn_odisc.cluster import GraphDiscovery
@@ -191,6 +191,4 @@ def cache(n_files=40_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, large, startup, accuracy, cache)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(speed, large, startup, accuracy, cache)

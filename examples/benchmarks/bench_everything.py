@@ -7,6 +7,7 @@ benchmarks.
 """
 
 import signal
+import time
 import warnings
 from collections import defaultdict
 from functools import partial
@@ -37,7 +38,9 @@ CASES = [
     ("sparse", np.float64, 5),
 ]
 COUNT_MODELS = ("NMFDiscovery", "LDADiscovery", "GammaPoissonDiscovery")
-PEER_SAMPLE = 1000
+PEER_SAMPLE = 2000
+# One side's idle BLAS threads spin for a while, and would slow the other.
+SETTLE_SECONDS = 0.15
 
 
 def make_rows(n_rows, form, dtype, n_classes, *, counts):
@@ -96,9 +99,11 @@ def stop_peer(*_):
 
 def race(ours, peer):
     """Return our seconds, how many times faster we were, and whether the peer ended."""
+    time.sleep(SETTLE_SECONDS)
     seconds = timed(ours, repeats=5, patience=0.3)[0]
     if peer is None:
         return seconds, np.inf, True
+    time.sleep(SETTLE_SECONDS)
     allowed = max(2, 3 * seconds)
     signal.signal(signal.SIGALRM, stop_peer)
     signal.setitimer(signal.ITIMER_REAL, allowed)
@@ -135,7 +140,7 @@ def race_clusterers(n_rows, form, dtype, n_clusters):
             if name in COUNT_MODELS:
                 peer.fit(X[:200])
             else:
-                peer.fit(X[: max(2 * PEER_SAMPLE, n_rows * (n_rows <= 5000))])
+                peer.fit(X[: max(PEER_SAMPLE, n_rows * (n_rows <= 5000))])
         for step, result in race_answers(model, peer, X):
             yield name, step, result
 

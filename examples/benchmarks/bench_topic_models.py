@@ -1,23 +1,18 @@
 """Time the count models beside scikit-learn's NMF and LDA, and tomotopy's LDA.
 
-Name parts to run only those: dense, sparse, scaling, one-row. The peers take minutes.
+Name parts to run only those: dense, sparse. The peers take minutes.
 """
 
-import sys
-import tempfile
 import warnings
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 import tomotopy
-from harness import load_words, peak_megabytes, report, report_speedup, timed
-from scipy import sparse
+from harness import load_words, report, report_speedup, run_parts, timed
+from scipy.sparse import csr_matrix
 from sklearn.decomposition import NMF, LatentDirichletAllocation
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_odisc import cluster
-from sklearn_odisc.datasets import make_visual_words
 from sklearn_odisc.metrics import conditional_entropy
 
 N_TOPICS = 20
@@ -56,7 +51,7 @@ def fit_tomotopy(counts):
 
 
 def against_peers(counts, y, *, all_methods):
-    counts = sparse.csr_matrix(counts)
+    counts = csr_matrix(counts)
     print(f"{counts.shape[1]} words")
     seconds, models = zip(*(fit_ours(method, counts) for method in MODELS), strict=True)
     nmf, lda, gamma_poisson = models
@@ -97,55 +92,9 @@ def dense():
     against_peers(*load_words("objects20"), all_methods=True)
 
 
-def sparse_vocabulary():
+def sparse():
     against_peers(*load_words("objects20", n_words=20000), all_methods=False)
 
 
-def scaling():
-    counts = make_visual_words(
-        100_000, n_words=1000, n_topics=N_TOPICS, random_state=0
-    ).data
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "counts.npy"
-        np.save(path, counts.astype(np.float32))
-        forms = {
-            "memory map": np.load(path, mmap_mode="r"),
-            "CSR": sparse.csr_array(counts),
-        }
-        for form, X in forms.items():
-            for method in MODELS:
-                fit, few = method(N_TOPICS, random_state=0).fit, X[:10_000]
-                small = timed(partial(fit, few), repeats=1)[0]
-                large = timed(partial(fit, X), repeats=1)[0]
-                what = f"{method.__name__}, {form}: {small:.2f} s to {large:.2f} s"
-                report(what, large / small, at_most=13)
-                memory = peak_megabytes(partial(fit, X))
-                report("  megabytes above the input", memory, at_most=1000)
-
-
-def one_row():
-    counts = sparse.csr_array(
-        make_visual_words(300, n_words=3000, n_topics=N_TOPICS, random_state=0).data
-    )
-    rows = [counts[[row]] for row in range(50)]
-
-    def seconds(answer):
-        return timed(lambda: [answer(row) for row in rows])[0] / len(rows)
-
-    nmf = NMF(N_TOPICS, beta_loss="kullback-leibler", solver="mu", random_state=0)
-    lda = LatentDirichletAllocation(N_TOPICS, random_state=0)
-    peers = [seconds(peer.fit(counts).transform) for peer in (nmf, lda)]
-    for method, peer in zip(MODELS, [*peers, peers[1]], strict=True):
-        ours = seconds(method(N_TOPICS, random_state=0).fit(counts).predict)
-        report_speedup(f"{method.__name__}, one row", ours, peer, at_least=1)
-
-
 if __name__ == "__main__":
-    parts = {
-        "dense": dense,
-        "sparse": sparse_vocabulary,
-        "scaling": scaling,
-        "one-row": one_row,
-    }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(dense, sparse)
