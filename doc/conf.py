@@ -24,6 +24,7 @@ numpydoc_show_class_members = False
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
+    "backreferences_dir": "generated/backreferences",
     "download_all_examples": False,
     "abort_on_example_error": True,
 }

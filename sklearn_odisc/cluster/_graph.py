@@ -75,9 +75,9 @@ class GraphDiscovery(CenterDiscovery):
         The leaf of each training row.
     n_leaves_ : int
         The number of leaves, and so the most clusters that :meth:`cut` can give.
-    children_ : ndarray of shape (n_leaves_ - 1, 2)
+    children_ : ndarray of shape (n_leaves - 1, 2)
         The merge tree. Step ``i`` joins two nodes into node ``n_leaves_ + i``.
-    evidence_ : ndarray of shape (n_leaves_ - 1,)
+    evidence_ : ndarray of shape (n_leaves - 1,)
         The evidence for each merge. Positive is in favour.
 
     Examples
@@ -131,6 +131,7 @@ class GraphDiscovery(CenterDiscovery):
         with reserve_cores():
             self._fit_tree(rows, self._fit_embedding(rows, rng), n_wanted, rng)
             self._leaf_sizes = np.bincount(self.leaves_)
+            self.n_leaves_: int = len(self._centers)
             self._cut_tree(n_wanted and min(n_wanted, self.n_leaves_))
         return self
 
@@ -249,10 +250,6 @@ class GraphDiscovery(CenterDiscovery):
             leaves[orphans] = nearest_centers(graph.points[orphans], self._centers)[0]
         tree = grow_tree(graph, weights, masses, leaves, background)
         self.children_, self.evidence_ = tree
-
-    @property
-    def n_leaves_(self) -> int:
-        return len(self._centers)
 
     def _cut_tree(self, n_clusters: int | None) -> None:
         tree = MergeTree(self.children_, self.evidence_)

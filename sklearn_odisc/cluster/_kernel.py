@@ -164,10 +164,10 @@ class KernelPCADiscovery(KernelDiscovery):
         The number of clusters, at most 5,000.
     n_components : int, default=None
         The number of components. By default ``n_clusters``.
-    metric : {"auto", "chi2", "hellinger", "cosine", "euclidean", "precomputed"}, \
-default="auto"
-        ``"auto"`` is χ² for non-negative rows of 32 or more columns, and otherwise
-        Euclidean. With ``"precomputed"``, rows hold :math:`d` to each training row.
+    metric : str, default="auto"
+        ``"chi2"``, ``"hellinger"``, ``"cosine"``, ``"euclidean"`` or ``"precomputed"``,
+        for which rows hold :math:`d` to each training row. ``"auto"`` is χ² for
+        non-negative rows of 32 or more columns, and otherwise Euclidean.
     gamma : float, default=1.0
         How fast affinity falls with distance.
     n_landmarks : int or "auto", default="auto"
