@@ -189,9 +189,11 @@ def test_each_merge_is_the_best_by_a_count_from_scratch(seed, linkage):
 @pytest.mark.parametrize(("name", "n_kinds"), [("objects20", 20), ("objects45", 45)])
 def test_real_embeddings(data_dir, name, n_kinds):
     X, y = load_embeddings(data_dir, name)
-    model = fit(X)
-    assert abs(model.n_clusters_ - n_kinds) <= 0.2 * n_kinds
-    assert clustering_accuracy(y, model.cut(n_kinds).labels_) > 0.92
+    models = [GraphDiscovery(random_state=seed).fit(X) for seed in range(5)]
+    assert all(abs(m.n_clusters_ - n_kinds) <= 0.2 * n_kinds for m in models)
+    # One doubtful merge, which rounding can tip, costs a seed several points.
+    accuracies = [clustering_accuracy(y, m.cut(n_kinds).labels_) for m in models]
+    assert np.median(accuracies) > 0.93
 
 
 def test_bursts_of_real_embeddings(data_dir):
