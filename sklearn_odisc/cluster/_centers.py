@@ -28,6 +28,24 @@ class CenterDiscovery(BaseDiscovery, ABC):
     def _embed(self, block: Rows) -> Rows:
         """Embed one block of rows."""
 
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the cluster of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows, seen in ``fit`` or not.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The cluster of the nearest centre, or of the nearest leaf in a tree.
+        """
+        return self._answer(self._clusters_of, X)
+
+    def _clusters_of(self, embedding: Rows) -> np.ndarray:
+        return self._nearest(embedding)[0]
+
     @property
     def _unit(self) -> float:
         """The length of one unit of the embedding, in the user's units."""
@@ -78,10 +96,10 @@ class CenterDiscovery(BaseDiscovery, ABC):
         return labels
 
     def _drop_unused_centers(self, labels: np.ndarray) -> np.ndarray:
-        """Keep the centres that ``labels`` name, and return the labels renumbered."""
+        """Keep the centres that ``labels`` name; give each its new number, or -1."""
         is_used = np.bincount(labels, minlength=len(self._centers)) > 0
         self._centers = self._centers[is_used]
-        return (np.cumsum(is_used) - 1)[labels]
+        return np.where(is_used, np.cumsum(is_used) - 1, -1)
 
     def _clear_labels(self, embedding: Rows) -> np.ndarray:
         """Label rows from their float32 embedding, with -1 for close calls."""

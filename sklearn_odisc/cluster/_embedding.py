@@ -71,21 +71,6 @@ class EmbeddingDiscovery(
             self._label_training_rows(rows, embedding)
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the cluster of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows, seen in ``fit`` or not.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The nearest cluster.
-        """
-        return self._answer(lambda Z: self._nearest(Z)[0], X)
-
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Say how typical each row is of its cluster.
 
@@ -131,7 +116,7 @@ class EmbeddingDiscovery(
 
     def _label_training_rows(self, X: Rows, embedding: Rows) -> None:
         nearest = self._nearest_in_training(X, embedding)
-        self.labels_ = self._drop_unused_centers(nearest)
+        self.labels_ = self._drop_unused_centers(nearest)[nearest]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

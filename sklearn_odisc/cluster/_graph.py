@@ -154,21 +154,6 @@ class GraphDiscovery(CenterDiscovery):
         model._cut_tree(_check_count(n_clusters, self.n_leaves_))
         return model
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the cluster of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows, seen in ``fit`` or not.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The cluster of the nearest leaf.
-        """
-        return self._answer(self._clusters_of, X)
-
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Say how typical each row is of its cluster.
 
@@ -241,11 +226,10 @@ class GraphDiscovery(CenterDiscovery):
         self._centers = group_means(graph.points, leaves)
 
         nearest = self._nearest_in_training(X, sample)
-        is_used = np.bincount(nearest, minlength=len(self._centers)) > 0
-        self.leaves_ = self._drop_unused_centers(nearest)
         # A leaf that is nearest to no row could end as an empty cluster, so it goes.
-        orphans = np.flatnonzero(~is_used[leaves])
-        leaves = (np.cumsum(is_used) - 1)[leaves]
+        numbers = self._drop_unused_centers(nearest)
+        self.leaves_, leaves = numbers[nearest], numbers[leaves]
+        orphans = np.flatnonzero(leaves < 0)
         if len(orphans):
             leaves[orphans] = nearest_centers(graph.points[orphans], self._centers)[0]
         tree = grow_tree(graph, weights, masses, leaves, background)

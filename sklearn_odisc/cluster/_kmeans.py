@@ -101,7 +101,8 @@ class KMeansDiscovery(EmbeddingDiscovery):
             return np.column_stack([labels, distances + squared_norms(mapped)])
 
         labels, distances = self._map(assign, X).T
-        self.labels_ = self._drop_unused_centers(labels.astype(np.intp))
+        nearest = labels.astype(np.intp)
+        self.labels_ = self._drop_unused_centers(nearest)[nearest]
         self.inertia_ = float(np.maximum(distances, 0).sum()) * self._unit**2
         self.cluster_centers_ = self._space.unmap(self._centers)
         self._n_features_out = len(self._centers)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils import check_scalar
 
+from sklearn_odisc._matrices import row_sums
 from sklearn_odisc.cluster._count_blocks import CountBlock
 
 # A floor that lets a small share grow again, and keeps float32 products normal numbers.
@@ -90,7 +91,7 @@ class VariationalPrior(Prior):
 
 def normalized(values: np.ndarray) -> np.ndarray:
     """Scale each row to sum to one."""
-    return values / np.einsum("ij->i", values)[:, None]
+    return values / row_sums(values)[:, None]
 
 
 def floored(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
